@@ -1,6 +1,5 @@
 """Growing a forest, a batch of trees at a time."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.protocol import CUT_FIELDS
-from gpuforest_kernels.structures import LEAF, Array, Model, Rules, Trees
+from gpuforest_kernels.structures import Array, Model, Rules, Trees
 
 from gpuforest.engine.sampling import Sampler
 from gpuforest.engine.scoring import Scoreboard
 from gpuforest.engine.training import Training
+from gpuforest.engine.trimming import trim
 
 _BATCH_SECONDS = 1.5
 
@@ -84,8 +84,7 @@ class Job:
         grown, cuts = backend.grow(training.encoded, training.targets, bags, rules)
         trees = Trees(*map(backend.to_host, grown))
         if self.max_leaf_nodes:
-            kept = _best_first(trees, self.max_leaf_nodes - 1)
-            grown = trees = tree_tools.collapse(trees, kept, training.targets.n_classes)
+            grown = trees = trim(trees, self.max_leaf_nodes, training.targets.n_classes)
             cuts = None
         if scoreboard is not None:
             scoreboard.add(self._load(grown, cuts), training.encoded.codes, bags.counts)
@@ -107,19 +106,3 @@ class Job:
             trees = trees._replace(**shared)
             cuts = backend.cuts(trees, self.training.encoded.tables)
         return backend.load(trees, self.training.targets.n_classes, cuts)
-
-
-def _best_first(trees: Trees, n_splits: int) -> np.ndarray:
-    """Mark the splits that are made if each tree always takes the largest decrease next."""
-    kept = np.zeros(len(trees.feature), bool)
-    for root in trees.node_start[:-1].tolist():
-        heap = [(0.0, root)] if trees.feature[root] != LEAF else []
-        for _ in range(n_splits):
-            if not heap:
-                break
-            node = heapq.heappop(heap)[1]
-            kept[node], left = True, root + trees.left.item(node)
-            for child in (left, left + 1):
-                if trees.feature.item(child) != LEAF:
-                    heapq.heappush(heap, (-trees.decrease.item(child), child))
-    return kept
