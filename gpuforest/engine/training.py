@@ -7,9 +7,11 @@ from gpuforest_kernels import encoding
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import Array, Encoded, Targets
 
+from gpuforest.engine.sparse import encode_sparse
 from gpuforest.inputs import Table
 from gpuforest.inputs.device import to_host
 from gpuforest.inputs.fingerprint import Checksums
+from gpuforest.inputs.stored import stored_cells
 
 MAX_ROWS = 2**29  #: Node numbers and 32-bit weights have room for this many.
 MAX_CLASSES = 65_535
@@ -84,7 +86,12 @@ def encode_table(backend: Backend, table: Table) -> Encoded:
         return block
 
     with backend.active():
-        checksums = Checksums(backend.xp, table.n_rows, table.schema)
-        encoded = encoding.encode(backend, read_columns, table.n_rows, table.dtype, n_levels)
+        if (stored := stored_cells(table)) is None:
+            checksums = Checksums(backend.xp, table.n_rows, table.schema)
+            encoded = encoding.encode(backend, read_columns, table.n_rows, table.dtype, n_levels)
+        else:
+            checksums = Checksums(np, table.n_rows, table.schema)
+            checksums.add_stored(stored)
+            encoded = encode_sparse(backend, stored, n_levels)
         table.keep_fingerprint(checksums)
     return encoded

@@ -42,6 +42,14 @@ class Checksums:
                 bits *= keys[down, None]
                 sums[across] += bits.sum(axis=0)
 
+    def add_stored(self, matrix: Any) -> None:
+        """Add a whole table, as a CSC matrix on the host. A zero has no bits, so adds nothing."""
+        running = np.zeros(matrix.nnz + 1, np.uint64)
+        terms = _canonical_bits(np, matrix.data[: matrix.nnz])
+        terms *= self._keys[matrix.indices[: matrix.nnz]]
+        np.cumsum(terms, out=running[1:])
+        self._sums += np.diff(running[matrix.indptr])
+
     def fingerprint(self) -> str:
         digest = hashlib.blake2b(to_host(self._sums).astype("<u8").tobytes(), digest_size=16)
         digest.update(json.dumps([len(self._keys), sorted(self._schema.levels.items())]).encode())

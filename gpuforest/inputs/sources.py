@@ -51,6 +51,10 @@ class Source(ABC):
     def factorize(self, column: int) -> tuple[list[Level], Any]:
         return factorize(self.column(column))
 
+    def sparse_columns(self, most_fill: float) -> Any:
+        """A CSC matrix, if the container is sparse and stores at most that share of its cells."""
+        return None
+
     def place(self, row: int, label: str) -> str:
         """A cell's position in the user's terms."""
         place = f"column {label!r}, row {row}"
@@ -156,3 +160,7 @@ class SparseSource(Source):
 
     def column(self, column: int) -> Any:
         return self._form("csc")[:, column : column + 1].toarray()[:, 0]
+
+    def sparse_columns(self, most_fill: float) -> Any:
+        few = self._matrix.nnz <= most_fill * self.shape[0] * self.shape[1]
+        return self._form("csc") if few else None

@@ -86,6 +86,13 @@ class Table:
                 raise self._located(CellError(row, np.inf), rows, feature)
         return block
 
+    def sparse_columns(self, most_fill: float) -> Any:
+        """The source's cells as CSC, or None unless it stores at most that share of them."""
+        matrix = self._source.sparse_columns(most_fill)
+        if matrix is not None and self._columns is not None:
+            matrix = matrix[:, self._columns]
+        return matrix if matrix is None or self._rows is None else matrix[self._rows, :]
+
     def take(self, rows: Any, schema: Schema | None = None) -> "Table":
         """Some rows (positions, a mask or a slice), with only the levels that they have.
 

@@ -1,0 +1,32 @@
+"""The stored cells of a sparse table, by columns."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpuforest.inputs.table import Table
+
+#: The share of stored cells above which dense blocks are as quick, and take less memory.
+MOST_FILL = 0.15
+
+
+def stored_cells(table: Table) -> Any:
+    """The whole of `Table.block` as a CSC matrix in which no cell is stored twice.
+
+    None if the table is better read in blocks, or has an infinity, which a block will locate.
+    """
+    matrix = table.sparse_columns(MOST_FILL)
+    if matrix is None:
+        return None
+    if not matrix.has_canonical_format:
+        # Transposing twice is a stable sort, so repeated cells add up as they do in a block.
+        matrix = matrix.tocsr().tocsc()
+        matrix.sum_duplicates()
+    matrix = matrix.astype(table.dtype, copy=False)
+    if columns := sorted(table.schema.levels):
+        numbers = [sparse.csc_array(table.block(columns=slice(at, at + 1))) for at in columns]
+        order = np.arange(table.n_features)
+        order[columns] = table.n_features + np.arange(len(columns))
+        matrix = sparse.hstack([matrix, *numbers], "csc")[:, order]
+    return None if np.isinf(matrix.data).any() else matrix
