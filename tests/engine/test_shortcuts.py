@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from gpuforest_kernels.numba_backend.backend import NumbaBackend
 from gpuforest_kernels.numba_backend.exceptions import list_exceptions
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
-from tests.engine.cases import assert_same_forest
+from gpuforest.engine.training import encode_table
+from gpuforest.inputs import learn_table
+from tests.engine.cases import assert_same_forest, classes_from
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag")
 
@@ -31,17 +34,43 @@ def test_mostly_constant_columns(kind, n_features, usual):
     assert_same_forest(*forests, X)
 
 
-def test_exceptions_rebuild_the_sparse_columns():
+@pytest.mark.parametrize("n_classes", [0, 2, 7])
+@pytest.mark.parametrize("least", [1, 3])
+def test_sparse_columns_with_gaps_many_values_and_weights(n_classes, least):
+    rng = np.random.default_rng(n_classes)
+    X = rng.normal(size=(6000, 9)) * (rng.random((6000, 9)) < 0.07)  # more values than buckets
+    X[:, 1], X[:, 2] = np.abs(X[:, 1]), X[:, 2].round()
+    X[:, 3] = np.where(X[:, 3] == 0, np.nan, X[:, 3])
+    X[:, 4] = np.where(X[:, 4] == 0, 0, np.nan)
+    X[rng.random(6000) < 0.02, 5] = np.nan
+    X[:, 8] = np.abs(X[:, 8]).round()
+    y = np.nan_to_num(X, nan=2).sum(axis=1) + rng.normal(0, 0.1, 6000)
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    y = classes_from(y, n_classes) if n_classes else y
+    parameters = {"max_depth": 14, "min_samples_leaf": least, "categorical_features": [8]}
+    if n_classes:
+        parameters["class_weight"] = "balanced_subsample"
+    assert_same_forest(*both(kind, X, y, max_features=3, **parameters), X)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_exceptions_rebuild_the_sparse_columns(order):
     rng = np.random.default_rng(0)
-    codes = np.where(
-        rng.random((2000, 5)) < [0.01, 0.5, 0.01, 0, 0.02], rng.integers(9, size=(2000, 5)), 4
-    )
-    listed = list_exceptions(codes.astype(np.uint16), 100)
-    assert listed.usual.tolist() == [4, -1, 4, 4, 4]
-    for column in (0, 2, 3, 4):
-        own, rebuilt = slice(*listed.start[column : column + 2]), np.full(2000, 4)
+    density = np.tile([0.01, 0.5, 0.01, 0, 0.02], 15)
+    X = np.where(rng.random((2003, 75)) < density, rng.integers(9, size=(2003, 75)), 4.0)
+    backend = NumbaBackend(2)
+    encoded = encode_table(backend, learn_table(X, [2]))
+    codes = np.asarray(encoded.codes, order=order)
+    listed = list_exceptions(backend, encoded._replace(codes=codes), 100)
+    assert np.flatnonzero(listed.usual < 0).tolist() == [1, 2, *range(6, 75, 5)]
+    for column in np.flatnonzero(listed.usual >= 0):
+        own, rebuilt = (
+            slice(*listed.start[column : column + 2]),
+            np.full(2003, listed.usual[column]),
+        )
         rebuilt[listed.row[own]] = listed.code[own]
         assert np.array_equal(rebuilt, codes[:, column])
+        assert listed.usual[column] not in listed.code[own]
 
 
 @pytest.mark.parametrize("incomplete", [False, True])

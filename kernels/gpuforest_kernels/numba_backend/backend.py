@@ -68,7 +68,7 @@ class NumbaBackend(PredictionKernels, ImportanceKernels, ProximityKernels, HostB
     ) -> tuple[Trees, Array]:
         n_trees, n_rows = bags.counts.shape
         exceptions = list_exceptions(
-            encoded.codes, n_trees * rules.max_features * min(rules.max_depth, 10)
+            self, encoded, n_trees * rules.max_features * min(rules.max_depth, 10)
         )
         # A piece takes a few milliseconds: long beside the Python that surrounds it, and short
         # enough for the threads to finish together.

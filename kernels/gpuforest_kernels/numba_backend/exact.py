@@ -11,6 +11,7 @@ from ..structures import MISSING, SMALL_NODE
 from .channels import sum_between
 from .compiling import inline, routine
 from .gain import challenge, gains, gains_with_missing, no_leaders, winner
+from .gathering import searches_list
 from .lanes import (
     LANES,
     Lanes,
@@ -37,6 +38,8 @@ def searches_exactly(ws: Workspace, channels: Channels, feature: int) -> bool:
         return False
     if channels.size <= SMALL_NODE:
         return True
+    if searches_list(ws, channels.size, feature):
+        return False
     n_codes, short_runs = ws.n_codes[feature], channels.size < 2 * LANES * channels.n_channels
     return n_codes <= LANES and (n_codes > VERY_FEW or short_runs)
 

@@ -1,15 +1,20 @@
-"""Columns in which nearly every row has the same code, as lists of the rows that do not."""
+"""Numeric columns in which most rows have the same code, as lists of the rows that do not."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numba import int32
 
-from ..structures import Array
+from ..host import HostBackend
+from ..structures import Array, Encoded
 from ..trees import starts
+from .compiling import kernel
+from .lanes import LANES, bits, convert, load, trailing_zeros
+from .spans import spans
 
 _SAMPLE = 128  # rows, from which sparse columns are recognised
-_MOST_UNUSUAL = 8  # of them
-_BLOCK_CELLS = 1 << 20
+_MOST_UNUSUAL = 16  # of them
+_SCANS_PER_GATHER = 4  # Listing a column takes a fraction of the time of gathering it.
 
 
 class Exceptions(NamedTuple):
@@ -20,28 +25,71 @@ class Exceptions(NamedTuple):
     code: Array  # uint16[exceptions]
 
 
-def list_exceptions(codes: np.ndarray, n_gathers: int) -> Exceptions:
+def list_exceptions(host: HostBackend, encoded: Encoded, n_gathers: int) -> Exceptions:
     """For growth that will read about `n_gathers` whole columns' worth of cells."""
+    codes = encoded.codes
     n_rows, n_features = codes.shape
-    usual, sizes = np.full(n_features, -1, np.int32), np.zeros(n_features, np.int64)
-    rows, kept = [np.empty(0, np.int32)], [np.empty(0, np.uint16)]
-    if n_rows >= 8 * _SAMPLE and n_gathers >= 2 * n_features:
-        sample = codes[:: n_rows // _SAMPLE][:_SAMPLE]
-        middle = np.median(sample[:: _SAMPLE // 4 - 1], axis=0).astype(np.uint16)
-        sparse = np.flatnonzero((sample != middle).sum(axis=0) <= _MOST_UNUSUAL)
-        width = max(1, _BLOCK_CELLS // n_rows)
-        # Unless most columns are sparse, the others' cache lines are loaded anyway.
-        for first in range(0, len(sparse) if 2 * len(sparse) > n_features else 0, width):
-            columns = sparse[first : first + width]
-            block = codes.T[columns]
-            cell = np.flatnonzero(block != middle[columns, None])
-            column, row = np.divmod(cell, n_rows)
-            usual[columns], sizes[columns] = (
-                middle[columns],
-                np.bincount(column, None, len(columns)),
-            )
-            rows.append(row.astype(np.int32))
-            kept.append(block[column, row])
-    return Exceptions(
-        len(rows) > 1, usual, starts(sizes), np.concatenate(rows), np.concatenate(kept)
-    )
+    usual = np.full(n_features, -1, np.int32)
+    rows, kept = np.empty(0, np.int32), np.empty(0, np.uint16)
+    found = Exceptions(False, usual, np.zeros(n_features + 1, np.int64), rows, kept)
+    if n_rows < 8 * _SAMPLE or _SCANS_PER_GATHER * n_gathers < n_features:
+        return found
+    sample = codes[:: n_rows // _SAMPLE][:_SAMPLE]
+    middle = np.sort(sample[:: _SAMPLE // 4 - 1], axis=0)[2]
+    sparse = (sample != middle).sum(axis=0, dtype=np.uint8) <= _MOST_UNUSUAL
+    sparse &= encoded.tables.categorical == 0
+    # Unless most columns are sparse, the others' cache lines are loaded anyway.
+    if 2 * np.count_nonzero(sparse) <= n_features:
+        return found
+    usual[sparse] = middle[sparse]
+    by_rows = codes.flags.c_contiguous
+    lines, cursors = codes if by_rows else codes.T, np.zeros(n_features, np.int64)
+
+    def scan(into: Exceptions) -> None:
+        host.map(
+            lambda piece: _scan(lines, by_rows, (piece.start, piece.stop), into, cursors),
+            host.pieces(n_features, 2 * LANES),
+        )
+
+    scan(found)
+    start = starts(cursors)
+    cursors[:] = start[:-1]
+    rows, kept = np.empty(start[-1], np.int32), np.empty(start[-1], np.uint16)
+    scan(found := Exceptions(True, usual, start, rows, kept))
+    return found
+
+
+@kernel
+def _scan(
+    line_array: Array,
+    by_rows: bool,
+    columns: tuple[int, int],
+    exception_arrays: Exceptions,
+    cursor_array: Array,
+) -> None:
+    """Count some columns' exceptions on their cursors and, if `listed`, write them there.
+
+    The lines are the matrix's rows or its columns, whichever are contiguous.
+    """
+    into, cursors = spans(exception_arrays), spans(cursor_array)
+    n_lines, length = line_array.shape
+    lines, (first, stop) = ((0, n_lines), columns) if by_rows else (columns, (0, length))
+    for line in range(*lines):
+        codes = spans(line_array) + line * length
+        if not by_rows and into.usual[line] < 0:
+            continue
+        for at in range(first, stop, LANES):
+            unusual = (1 << min(stop - at, LANES)) - 1
+            if at + LANES <= stop and by_rows:
+                usual = load(into.usual, at)
+                unusual = bits((convert(load(codes, at), int32) != usual) & (usual >= 0))
+            elif at + LANES <= stop:
+                unusual = bits(load(codes, at) != into.usual[line])
+            while unusual:
+                place = at + trailing_zeros(unusual)
+                row, column = (line, place) if by_rows else (place, line)
+                unusual &= unusual - 1
+                if into.usual[column] >= 0 and codes[place] != into.usual[column]:
+                    if into.listed:
+                        into.row[cursors[column]], into.code[cursors[column]] = row, codes[place]
+                    cursors[column] += 1

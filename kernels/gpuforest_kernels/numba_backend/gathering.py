@@ -5,7 +5,7 @@ from numba import int32
 from ..structures import SMALL_NODE
 from .compiling import inline, routine
 from .lanes import LANES, lane_numbers, store
-from .spans import Span, choose, prefetch, scratch
+from .spans import Span, prefetch, scratch
 from .workspace import GROUP, Workspace
 
 _LINE = 32  # codes in a cache line
@@ -43,31 +43,12 @@ def prefetch_column(ws: Workspace, rows: Span, size: int, feature: int) -> None:
 
 
 @inline
-def note_places(ws: Workspace, rows: Span, size: int) -> None:
-    """To be called for a node before it is gathered."""
-    if ws.exceptions.listed and size > SMALL_NODE:
-        for at in range(size):
-            ws.place_of_row[rows[at]] = at
-
-
-@inline
-def _scatter(ws: Workspace, rows: Span, size: int, feature: int, cells: Span) -> bool:
-    """Write a sparse column from its exceptions, if they are fewer than half the node's rows."""
+def searches_list(ws: Workspace, size: int, feature: int) -> bool:
+    """Whether a candidate is searched from its exceptions, and so is not gathered."""
     exceptions = ws.exceptions
-    first, stop, usual = (
-        exceptions.start[feature],
-        exceptions.start[feature + 1],
-        exceptions.usual[feature],
-    )
-    if usual < 0 or 2 * (stop - first) > size:
+    if not exceptions.listed or size <= SMALL_NODE or exceptions.usual[feature] < 0:
         return False
-    for at in range(0, size, LANES):
-        store(cells, at, usual)
-    for entry in range(first, stop):
-        row = exceptions.row[entry]
-        place = min(ws.place_of_row[row], size - 1)  # stale, unless the row is in this node
-        cells[choose(rows[place] == row, place, size)] = exceptions.code[entry]
-    return True
+    return exceptions.start[feature + 1] - exceptions.start[feature] <= size
 
 
 @routine
@@ -79,7 +60,7 @@ def gather(ws: Workspace, rows: Span, size: int, features: Span, count: int) -> 
         n_candidates, count = count, 0
         for slot in range(n_candidates):
             slots[count] = slot
-            count += not _scatter(ws, rows, size, features[slot], ws.cells + slot * pitch)
+            count += not searches_list(ws, size, features[slot])
 
     for first in range(0, size if count else 0, _ROWS_IN_L1):
         stop = min(first + _ROWS_IN_L1, size)

@@ -37,7 +37,7 @@ _BATCH = 1024
 
 
 @routine
-def _code_range(cells: Span, size: int) -> tuple[int, int, int, bool]:
+def code_range(cells: Span, size: int) -> tuple[int, int, int, bool]:
     """The first and last codes of values, the shift that buckets them, and if any is missing."""
     store(cells, size, cells[0])
     low = splat(MISSING, uint16)
@@ -145,10 +145,21 @@ def _scan(ws: Workspace, channels: Channels, used: int, incomplete: bool) -> tup
     return winner(leaders)
 
 
+@inline
+def best_bucket(
+    ws: Workspace, channels: Channels, used: int, extent: tuple[int, int, int, bool]
+) -> tuple[float, int]:
+    """`_scan`, with the cut as a code. `extent` is the `code_range` that was bucketed."""
+    first, last, shift, incomplete = extent
+    gain, choice = _scan(ws, channels, used, incomplete)
+    cut = min(first + (((choice >> 1) + 1) << shift) - 1, last)
+    return gain, cut << 1 | choice & 1
+
+
 @routine
 def search_buckets(ws: Workspace, channels: Channels, cells: Span) -> tuple[float, int]:
     """The gain and choice of the best cut between buckets."""
-    first, last, shift, incomplete = _code_range(cells, channels.size)
+    first, last, shift, incomplete = code_range(cells, channels.size)
     if last < first + (not incomplete):
         return float32(-1), 0
     if incomplete:
@@ -171,9 +182,7 @@ def search_buckets(ws: Workspace, channels: Channels, cells: Span) -> tuple[floa
         else:
             _fill(ws, channels, n_buckets)
     n_vectors = (n_buckets + LANES - 1) // LANES
-    gain, choice = _scan(ws, channels, (1 << n_vectors) - 1, incomplete)
-    cut = min(first + (((choice >> 1) + 1) << shift) - 1, last)
-    return gain, cut << 1 | choice & 1
+    return best_bucket(ws, channels, (1 << n_vectors) - 1, (first, last, shift, incomplete))
 
 
 @routine
@@ -181,7 +190,7 @@ def refine(
     ws: Workspace, channels: Channels, cells: Span, gain: float, choice: int
 ) -> tuple[float, int]:
     """The best exact cut within the bucket below a winning cut and the next one that has rows."""
-    first, last, shift, incomplete = _code_range(cells, channels.size)
+    first, last, shift, incomplete = code_range(cells, channels.size)
     if shift == 0:
         return gain, choice
     cut, width = choice >> 1, 1 << shift

@@ -2,15 +2,16 @@
 
 import math
 
-from numba import float32
+from numba import float32, int64
 
 from ..structures import BUCKET_BITS, GINI, SMALL_NODE
 from .categories import search_levels
 from .compiling import inline, merged
 from .exact import search_exactly, searches_exactly
-from .gathering import gather, note_places, pitch_for, prefetch_column
+from .gathering import gather, pitch_for, prefetch_column, searches_list
 from .histogram import refine, search_buckets
 from .lanes import store
+from .listed import note_places, search_list, spell_out
 from .randomness import shuffle
 from .spans import Span
 from .workspace import GROUP, Channels, Node, Split, Workspace
@@ -46,6 +47,8 @@ def _search_group(
             continue
         if ws.has_categories and ws.categorical[feature]:
             gain, choice = search_levels(ws, channels, cells)
+        elif searches_list(ws, node.size, feature):
+            gain, choice = search_list(ws, channels, rows, feature)
         else:
             gain, choice = search_buckets(ws, channels, cells)
         best = _better(best, Split(gain, drawn + slot, feature, choice))
@@ -80,7 +83,7 @@ def best_split(ws: Workspace, node: Node, channels: Channels) -> tuple[Split, Sp
     rows, enough = ws.rows + node.start, _unbeatable(ws, channels)
     wanted = 1 if node.size == 2 else ws.rules.max_features
     best, drawn, count = Split(float32(-1), -1, 0, 0), 0, 0
-    note_places(ws, rows, node.size)
+    note_places(ws, rows, channels)
     while drawn < ws.n_features and (best.gain < 0 or (drawn < wanted and best.gain < enough)):
         features, count = ws.features + drawn % (2 * GROUP), min(max(wanted - drawn, 1), GROUP)
         n_ahead = min(max(wanted - drawn - count, 0), GROUP)
@@ -93,9 +96,12 @@ def best_split(ws: Workspace, node: Node, channels: Channels) -> tuple[Split, Sp
         best = _search_group(ws, node, channels, features, count, drawn, n_ahead, best)
         drawn += count
     slot = best.draw - (drawn - count)
-    if slot < 0:  # a later group has overwritten the winner's codes
+    if searches_list(ws, node.size, best.feature):
+        slot = 0
+        spell_out(ws, rows, node.size, best.feature, ws.cells)
+    elif slot < 0:  # a later group has overwritten the winner's codes
         slot, ws.features[0] = 0, best.feature
-        gather(ws, rows, node.size, ws.features, 1)
+        gather(ws, rows, node.size, ws.features, int64(1))
     cells, coarse = (
         ws.cells + slot * pitch_for(node.size),
         ws.n_codes[best.feature] > 1 << BUCKET_BITS,

@@ -75,7 +75,11 @@ class Workspace(NamedTuple):
     masters: Array
     targets: Array
     stack: Array
-    place_of_row: Array  # within the node being searched, if there are exceptions
+
+    # Only if there are exceptions. A place is a row's position within the node being searched.
+    place_of_row: Array
+    run_of_place: Array
+    members: Array  # the places of one column's exceptions
 
     amounts: Array  # a half each of 32-bit weights, weighted targets and ones
     pairs: Array  # in a large regression node, each row's target << 32 | weight
@@ -150,6 +154,8 @@ def allocate(encoded: Encoded, exceptions: Exceptions, targets: Targets, rules: 
         targets=_zeros(2 * half, np.float64),
         stack=np.empty(STACK_WORDS * (n_rows + 1), np.int64),
         place_of_row=_zeros(n_rows * exceptions.listed, np.uint32),
+        run_of_place=_zeros(n_rows * exceptions.listed, np.uint16),
+        members=_zeros(n_rows * exceptions.listed, np.uint32),
         amounts=amounts,
         pairs=_zeros(0 if targets.n_classes else half, np.int64),
         begin=_zeros(n_channels, np.int32),
