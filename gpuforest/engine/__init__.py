@@ -4,6 +4,7 @@ backends   which backend runs a job
 training   the encoded table and its targets
 sampling   which rows each tree gets
 growing    batches of trees, with progress
+collecting batches, joined on the host
 scoring    votes and error curves, tree by tree
 ensemble   finished trees, and prediction
 """

@@ -9,6 +9,7 @@ from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.protocol import CUT_FIELDS
 from gpuforest_kernels.structures import Array, Model, Rules, Trees
 
+from gpuforest.engine.collecting import Collector
 from gpuforest.engine.sampling import Sampler
 from gpuforest.engine.scoring import Scoreboard
 from gpuforest.engine.training import Training
@@ -49,13 +50,12 @@ class Job:
         advance: Callable[[int], object] = int,
     ) -> Trees:
         """Grow some trees, to the host, adding their out-of-bag votes to `scoreboard`."""
-        backend = self.training.backend
-        parts = []
-        with backend.active():
+        forest = Collector(self.training.backend, len(trees))
+        with self.training.backend.active():
             for batch in self.batches(trees):
-                parts.append(self._grow_batch(batch, scoreboard))
+                forest.add(self._grow_batch(batch, scoreboard))
                 advance(len(batch))
-        return tree_tools.join(parts, backend.map)
+        return forest.finish()
 
     def replay(
         self, trees: Trees, extra_bytes: int = 0, first: int = 0, with_counts: bool = True
@@ -81,13 +81,12 @@ class Job:
         if self.max_leaf_nodes:
             rules = rules._replace(max_depth=min(rules.max_depth, self.max_leaf_nodes - 1))
         bags = self.sampler.bags(batch)
-        grown, cuts = backend.grow(training.encoded, training.targets, bags, rules)
-        trees = Trees(*map(backend.to_host, grown))
+        trees, cuts = backend.grow(training.encoded, training.targets, bags, rules)
         if self.max_leaf_nodes:
-            grown = trees = trim(trees, self.max_leaf_nodes, training.targets.n_classes)
-            cuts = None
+            trees, cuts = Trees(*map(backend.to_host, trees)), None
+            trees = trim(trees, self.max_leaf_nodes, training.targets.n_classes)
         if scoreboard is not None:
-            scoreboard.add(self._load(grown, cuts), training.encoded.codes, bags.counts)
+            scoreboard.add(self._load(trees, cuts), training.encoded.codes, bags.counts)
         return trees
 
     def check_trees(self, trees: Trees) -> None:

@@ -1,15 +1,17 @@
 """From values to 16-bit ranks. The tables are built here; a backend only looks values up."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Literal
 
 import numpy as np
 
 from .protocol import Backend
+from .shelf import Shelf
 from .structures import MAX_CODES, Array, Encoded, Tables
 from .subnormals import comparable, rounded
+from .trees import starts
 
 #: Values that share at least one in this many of a ranged column's rows keep a code of their own.
 COMMON = 512
@@ -37,13 +39,15 @@ def encode(
     n_features = len(n_levels)
     codes = backend.allocate_codes(n_rows, n_features)
 
-    shelf = _Shelf(xp, dtype, n_features)
+    shelf, filing = Shelf(xp, dtype, n_features), threading.Lock()
 
     def encode_chunk(chunk: slice) -> tuple[Tables, bool]:
         columns = backend.transpose(read_columns(chunk))
         tables, incomplete = _tabulate(xp, columns, n_levels[chunk] > 0)
         backend.encode(columns, tables, codes[:, chunk])
-        first = shelf.file(tables.values, len(columns))
+        with filing:  # in the order that the chunks finish
+            first = shelf.n_items
+            shelf.extend(len(tables.values), len(columns))[...] = tables.values
         return tables._replace(values=None, start=tables.start + first), incomplete
 
     # A chunk fits the cache unless that would waste most of each line that it reads from a row.
@@ -53,33 +57,8 @@ def encode(
     chunks = [slice(first, first + width) for first in range(0, n_features, width)]
     parts, incomplete = zip(*backend.map(encode_chunk, chunks), strict=True)
     fields = (xp.concatenate(field) for field in list(zip(*parts, strict=True))[1:])
-    tables = Tables(shelf.values[: shelf.n_values], *fields)
+    tables = Tables(shelf.items, *fields)
     return Encoded(codes, tables, any(incomplete), int(n_levels.max()))
-
-
-class _Shelf:
-    """The values of all chunks, in the order that they finish, without holding them twice."""
-
-    def __init__(self, xp: ModuleType, dtype: np.dtype, n_columns: int) -> None:
-        self.values, self.n_values = xp.empty(0, dtype), 0
-        self._xp, self._n_columns, self._n_filed = xp, n_columns, 0
-        self._lock = threading.Lock()
-
-    def file(self, values: Array, n_columns: int) -> int:
-        """Returns where they now start."""
-        with self._lock:
-            first, self.n_values = self.n_values, self.n_values + len(values)
-            self._n_filed += n_columns
-            if self.n_values > len(self.values):
-                # Room for the other columns, were they a little fuller than the last ones.
-                ahead = (self._n_columns - self._n_filed) * len(values) * 17 // (16 * n_columns)
-                filed, self.values = (
-                    self.values,
-                    self._xp.empty(self.n_values + ahead, values.dtype),
-                )
-                self.values[:first] = filed[:first]
-            self.values[first : self.n_values] = values
-        return first
 
 
 def take(
@@ -114,12 +93,7 @@ def _tabulate(xp: ModuleType, columns: Array, categorical: np.ndarray) -> tuple[
     values = ordered.ravel() if int(sizes.min()) == ordered.shape[1] else ordered[is_first]
     ranged = sizes > MAX_CODES
     if bool(ranged.any()):
-        pieces = xp.split(values, xp.cumsum(sizes)[:-1].tolist())
-        common = comparable(xp, ordered[:, xp.arange(COMMON) * ordered.shape[1] // COMMON])
-        common = xp.where(xp.isnan(common), -np.inf, common)  # which parts only what a tail does
-        for column in xp.flatnonzero(ranged).tolist():
-            pieces[column] = _ranges(xp, pieces[column], common[column])
-        values, sizes = xp.concatenate(pieces), xp.asarray([len(piece) for piece in pieces])
+        values, sizes = _ranges(xp, values, np.array(sizes.tolist()), ordered)
     tables = Tables(
         values=values,
         start=(xp.cumsum(sizes) - sizes).astype(np.int64),
@@ -130,30 +104,64 @@ def _tabulate(xp: ModuleType, columns: Array, categorical: np.ndarray) -> tuple[
     return tables, incomplete
 
 
-def _ranges(xp: ModuleType, distinct: Array, common: Array) -> Array:
-    """Group too many distinct values into codes. Returns each code's first and last value.
+def _ranges(
+    xp: ModuleType, distinct: Array, sizes: np.ndarray, ordered: Array
+) -> tuple[Array, Array]:
+    """The tables' values and sizes, where some columns have too many `distinct` values.
+
+    Such a column lists each code's first and last value.
+    """
+    bounds, ranged = starts(sizes), sizes > MAX_CODES
+    opens = xp.zeros(len(distinct) + 1, bool)
+    for column in np.flatnonzero(~ranged).tolist():
+        opens[bounds[column] : bounds[column + 1]] = True
+    columns = np.flatnonzero(ranged)
+    places = xp.arange(COMMON) * ordered.shape[1] // COMMON
+    common = ordered[xp.asarray(columns)[:, None], places]
+    for found in _openings(xp, distinct, bounds[columns], sizes[columns], common):
+        opens[found] = True
+    opens[-1:] = True
+    edges = xp.flatnonzero(opens)
+    n_codes = xp.diff(xp.searchsorted(edges, xp.asarray(bounds)))
+    ends = xp.stack([edges[:-1], edges[1:] - 1], axis=1)
+    if not ranged.all():
+        wanted = xp.ones(ends.shape, bool)
+        wanted[:, 1] = xp.asarray(ranged)[
+            xp.searchsorted(xp.asarray(bounds), edges[:-1], "right") - 1
+        ]
+        ends = ends[wanted]
+    return distinct[ends.ravel()], n_codes << xp.asarray(ranged)
+
+
+def _openings(
+    xp: ModuleType, distinct: Array, firsts: np.ndarray, counts: np.ndarray, common: Array
+) -> Iterator[Array]:
+    """Places in `distinct` at which a code starts, with a row for each of some columns.
 
     Codes follow the quantiles, and also part the values in both tails, either side of any wide
     gap, and around any `common` value. Two values to a code keep the table within the column's
-    size. The host waits for a device only once, to learn how many codes there are.
+    size.
     """
-    count = len(distinct)
-    budget = min(MAX_CODES, count // 2)
-    tail, grid = budget // 16, budget // 16
-    quantiles = budget - 2 * tail - grid - 2 * COMMON - 1
-    opens = xp.zeros(count + 1, bool)
-    opens[:tail] = opens[count - tail :] = True
-    opens[tail + xp.arange(quantiles) * (count - 2 * tail) // quantiles] = True
+    budgets = np.minimum(MAX_CODES, counts // 2)
+    n_tail = budgets // 16  # also the lines of the grid
+    n_quantiles = budgets - 3 * n_tail - 2 * COMMON - 1
+    first, count, tail, quantiles = xp.asarray(np.stack([firsts, counts, n_tail, n_quantiles]))[
+        ..., None
+    ]
+    # A column with a smaller budget repeats its last step.
+    steps = xp.minimum(xp.arange(int(n_tail.max())), tail - 1)
+    yield first + steps
+    yield first + count - 1 - steps
+    ranks = xp.minimum(xp.arange(int(n_quantiles.max())), quantiles - 1)
+    yield first + tail + ranks * (count - 2 * tail) // quantiles
 
     # The grid spans what the tails leave, so that an outlier does not stretch it.
-    keys = comparable(xp, distinct)
-    low, high = (keys[place : place + 1].astype(np.float64) for place in (tail - 1, count - tail))
-    fraction = xp.arange(grid) / grid
+    keys, common = comparable(xp, distinct), comparable(xp, common)
+    low, high = (keys[first + place].astype(np.float64) for place in (tail - 1, count - tail))
+    fraction = steps / tail
     lines = rounded(xp, low * (1 - fraction) + high * fraction, distinct.dtype)
-    opens[xp.searchsorted(keys, lines)] = True
-
-    places = xp.searchsorted(keys, common)
-    opens[places] = opens[places + 1] = True
-
-    edges = xp.flatnonzero(opens)
-    return xp.stack([distinct[edges[:-1]], distinct[edges[1:] - 1]], axis=1).ravel()
+    common = xp.where(xp.isnan(common), -np.inf, common)  # which parts only what a tail does
+    columns = zip(firsts, firsts + counts, xp.concatenate([common, lines], axis=1), strict=True)
+    places = first + xp.stack([xp.searchsorted(keys[a:b], wanted) for a, b, wanted in columns])
+    yield places
+    yield places[:, :COMMON] + 1

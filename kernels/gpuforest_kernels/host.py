@@ -29,7 +29,7 @@ class HostBackend:
 
     xp: ModuleType = np
 
-    thread_speed: float
+    thread_speed: float = 0
     tile_cells = 1 << 17
 
     def __init__(self, n_threads: int) -> None:
@@ -39,8 +39,11 @@ class HostBackend:
     def active(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def to_host(self, array: Array) -> np.ndarray:
-        return array
+    def to_host(self, array: Array, out: np.ndarray | None = None) -> np.ndarray:
+        if out is None:
+            return array
+        out[...] = array
+        return out
 
     def from_host(self, array: Array) -> Array:
         return array

@@ -33,7 +33,8 @@ class Backend(ImportanceProtocol, ProximityProtocol, Protocol):
     def active(self) -> AbstractContextManager[Any]:
         """The context in which this backend's arrays are made and used."""
 
-    def to_host(self, array: Array) -> np.ndarray: ...
+    def to_host(self, array: Array, out: np.ndarray | None = None) -> np.ndarray:
+        """A host or `xp` array on the host: in `out`, which is contiguous, if that is given."""
 
     def from_host(self, array: Array) -> Array:
         """A host array, with any strides, as an array of `xp`. One of `xp` is not copied."""

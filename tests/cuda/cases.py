@@ -8,9 +8,9 @@ from tests.engine.cases import Case, assert_same_forest, classes_from
 
 
 def shrink_tiers(monkeypatch):
-    """A few hundred rows then start as a huge node, and pass through each smaller size."""
-    monkeypatch.setattr(grower, "MOST_MIDDLING", 100)
-    monkeypatch.setattr(grower, "MOST_LARGE", 200)
+    """A few hundred rows then start as a large node, and pass through each smaller size."""
+    monkeypatch.setattr(grower, "MOST_MIDDLING", 200)
+    monkeypatch.setattr(grower, "FEWEST_WARPS", 1e-9)
 
 
 def make_case(n_rows=300, n_classes=3, n_levels=0, gaps=0.0, **parameters):

@@ -49,7 +49,7 @@ def test_every_benchmark_reports(check, emulated_cuda):
         assert summary.count(line) == 5, line
     for line in ("synthetic", "predict 40 rows: ", "dense, 40 rows", "No stage failed"):
         assert summary.count(line) == 1, line
-    assert re.search(r"ms +1 x finish_subtrees<32>", details)
+    assert re.search(r"ms +1 x grow_subtrees<32>", details)
 
 
 def test_rivals_are_cut_down_and_a_failing_one_stops_nothing(check, emulated_cuda, monkeypatch):

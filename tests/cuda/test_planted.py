@@ -26,7 +26,7 @@ def test_a_missing_barrier(plant):
     with emulate_cuda():
         fit_and_compare(case)
     # Threads then read the tile of codes before others have filled it.
-    plant("exact.cuh", "team::sync();", "")
+    plant("gathering.cuh", "u16(cell.y); });\n    team::sync();", "u16(cell.y); });")
     with emulate_cuda(), pytest.raises((AssertionError, KernelError)):
         fit_and_compare(case)
 

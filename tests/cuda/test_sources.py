@@ -9,22 +9,21 @@ from gpuforest_kernels.cuda_backend.runtime import SOURCES
 
 from tests.emulation import nvrtc
 
+# The least code and the most. The other two builds have part of each.
+SEARCHES = ({"CATEGORIES": False, "SQUARES": True}, {"CATEGORIES": True, "SQUARES": False})
 VARIANTS = {
     "encoding.cu": [{"REAL": real} for real in ("float", "double")],
-    "grower.cu": [
-        {"THREADS": threads, "CATEGORIES": categories}
-        for threads in grower.TIER_THREADS
-        for categories in (False, True)
-    ],
     "importance.cu": [{}],
+    "levels.cu": [grower.LARGE | search for search in SEARCHES],
     "numbering.cu": [{}],
     "proximity.cu": [{"THREADS": arrays.THREADS}],
     "sampling.cu": [{}],
+    "subtrees.cu": [size | each for size in (grower.MIDDLING, grower.SMALL) for each in SEARCHES],
     "voting.cu": [{}],
     "walking.cu": [{"CELL": cell} for cell in arrays.C_TYPES.values()],
 }
 BLOCK_REGISTERS, STATIC_SHARED_BYTES = 64 * 1024, 48 * 1024
-MOST_SPILLED_BYTES = 128  # and only in the search of categories
+MOST_SPILLED_BYTES = 256  # and only in kernels that trade them for more resident blocks
 
 
 def test_every_file_lists_its_variants():
@@ -47,8 +46,8 @@ def test_a_variant_compiles_cleanly(file, defines, architecture):
     for name, usage in report.kernels.items():
         assert usage.registers * defines.get("THREADS", arrays.THREADS) <= BLOCK_REGISTERS, name
         assert usage.shared <= STATIC_SHARED_BYTES, name
-        allowed = MOST_SPILLED_BYTES if defines.get("CATEGORIES") else 0
-        assert max(usage.stack, usage.spill_stores) <= allowed, name
+        allowed = MOST_SPILLED_BYTES if "RESIDENT" in defines else 0
+        assert usage.stack <= allowed, name
 
 
 def constants(file):

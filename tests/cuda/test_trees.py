@@ -16,11 +16,10 @@ pytestmark = pytest.mark.usefixtures("cuda")
 
 EVERY_TIER = {
     ("prepare_nodes", 512),
+    ("gather_candidates", 512),
     ("search_candidates", 512),
     ("split_nodes", 512),
-    ("split_nodes", 256),
-    ("split_nodes", 32),
-    ("finish_subtrees", 32),
+    ("grow_subtrees", 32),
 }
 
 
@@ -40,6 +39,7 @@ def test_every_size_of_node(settings, launches, monkeypatch):
     shrink_tiers(monkeypatch)
     fit_and_compare(make_case(n_rows=600, **settings))
     assert set(+launches) >= EVERY_TIER
+    assert launches["grow_subtrees", 32] == 2 * launches["plant", 512]
 
 
 def test_three_hundred_classes(monkeypatch):
@@ -76,8 +76,7 @@ def test_importance_and_proximities():
 
 
 def test_large_arrays_cross_in_pieces(monkeypatch):
-    monkeypatch.setattr(transfer, "FEWEST_BYTES", 64)
-    monkeypatch.setattr(transfer, "PIECE_BYTES", 200)
+    monkeypatch.setattr(transfer, "PIECE_BYTES", 100)
     device, values = open_device(), np.arange(210.0).reshape(30, 7)
     for view in (np.s_[:], np.s_[:, 1], np.s_[::-2, 2:]):
         found = transfer.download(device, device.xp.asarray(values).T[view])

@@ -54,7 +54,7 @@ def test_a_device_groups_subnormals_as_the_host_does():
         assert_array_equal(ours.get(), theirs)
 
 
-def test_the_host_waits_once_for_each_ranged_column():
+def test_the_host_waits_no_more_often_for_more_ranged_columns():
     def waits(n_columns):
         with emulate_cuda() as machine:
             xp = open_device().xp
@@ -62,7 +62,7 @@ def test_the_host_waits_once_for_each_ranged_column():
             encoding._tabulate(xp, columns, np.zeros(n_columns, bool))
             return machine.synchronizations
 
-    assert waits(3) - waits(2) == 1
+    assert waits(3) == waits(2)
 
 
 def test_fitting_and_analysing_each_read_the_cells_once(monkeypatch):

@@ -20,6 +20,8 @@ from .transfer import download, upload
 
 _MOST_WORKSPACE = 32 << 30  # which also keeps a batch's positions within 32 bits
 _MULTIPROCESSOR_SPEED = 5e8
+TREES_PER_BLOCK = 16  #: That are walked together: few enough for their nodes to stay in cache.
+MOST_STAGED_BYTES = 512  #: Of a row that is walked in shared memory.
 
 
 class CudaBackend(ImportanceKernels, ProximityKernels):
@@ -37,8 +39,8 @@ class CudaBackend(ImportanceKernels, ProximityKernels):
     def active(self) -> AbstractContextManager[Any]:
         return self.device
 
-    def to_host(self, array: Array) -> np.ndarray:
-        return download(self.device, array)
+    def to_host(self, array: Array, out: np.ndarray | None = None) -> np.ndarray:
+        return download(self.device, array, out)
 
     def from_host(self, array: Array) -> Array:
         return upload(self.device, array)
@@ -157,6 +159,9 @@ class CudaBackend(ImportanceKernels, ProximityKernels):
     def _find_leaves(
         self, packed: Packed, first_tree: int, matrix: Array, counts: Array | None, leaves: Array
     ) -> None:
-        arguments = packed, first_tree, len(leaves), Matrix.of(matrix), counts, leaves
-        cell = C_TYPES[matrix.dtype.name]
-        for_each(self.device, "walking.cu", "find_leaves", leaves.size, *arguments, CELL=cell)
+        (n_trees, n_rows), pitch = leaves.shape, matrix.shape[1] | 1  # odd, for the memory banks
+        pitch *= pitch * matrix.itemsize <= MOST_STAGED_BYTES
+        kernel = self.device.kernel("walking.cu", "find_leaves", CELL=C_TYPES[matrix.dtype.name])
+        blocks = -(-n_rows // 32) * -(-n_trees // TREES_PER_BLOCK)
+        arguments = packed, first_tree, n_trees, TREES_PER_BLOCK, Matrix.of(matrix), pitch
+        kernel(blocks, THREADS, *arguments, counts, leaves, shared=32 * pitch * matrix.itemsize)

@@ -6,39 +6,40 @@
 #include "histogram.cuh"
 
 constexpr int BY_LEVEL = -1;
-constexpr int LEVEL_ARRAYS = 8;  // three below, and a histogram's five
+constexpr int LEVEL_ARRAYS = 10;  // a histogram's five, the three below, and two for the keys
 
-// A block's scratch, in which arrays are indexed by level. `weights` is all zero between uses.
+// A block's scratch, in which arrays are indexed by level. It is in shared memory if the levels are
+// few. Otherwise `weights` is all zero between uses.
 struct Levels {
-    int *weights, *sums, *ranks;
     Histogram histogram;
-    i64* keys;    // of the levels present, each ending in its 16-bit level
-    int lacking;  // the level of a missing value
-    int count;    // of levels present
+    int count;  // of levels present
     bool by_subset;
 
-    __device__ int of(int code) const { return min(code, lacking); }
-    __device__ int at(int rank) const { return int(keys[rank] & 0xFFFF); }
+    __device__ int* weights() const { return histogram.array(5); }
+    __device__ int* sums() const { return histogram.array(6); }
+    __device__ int* ranks() const { return histogram.array(7); }
+    // Of the levels present, each ending in its 16-bit level.
+    __device__ i64* keys() const { return reinterpret_cast<i64*>(histogram.array(8)); }
+
+    __device__ int lacking() const { return min(histogram.pitch - MARGIN - 1, MISSING); }
+    __device__ int of(int code) const { return min(code, lacking()); }
+    __device__ int at(int rank) const { return int(keys()[rank] & 0xFFFF); }
 };
 
-// Cut i has on its left the slots whose bits are set in i.
+// Cut i has on its left the bins whose bits are set in i.
 struct BySubset {
-    __device__ static int n_cuts(int n_slots) { return 1 << (n_slots - 1); }
+    static constexpr int N = 1;
+    int* sums;
+    int n_bins;
+    static constexpr int running = 0;
 
-    __device__ static void sum_left(int* sums, int n_slots) {
-        int own[SUBSET_LEVELS];
-#pragma unroll
-        for (int slot = 0; slot < SUBSET_LEVELS; ++slot)
-            own[slot] = slot < n_slots ? sums[slot] : 0;
-        team::sync();
-        team::each(0, n_cuts(n_slots), [&](int subset) {
-            int sum = 0;
-#pragma unroll
-            for (int slot = 0; slot < SUBSET_LEVELS; ++slot)
-                sum += subset >> slot & 1 ? own[slot] : 0;
-            sums[subset] = sum;
-        });
-        team::sync();
+    __device__ BySubset(int* sums, int n_bins, bool) : sums(sums), n_bins(n_bins) {}
+    __device__ static int n_cuts(int n_bins) { return 1 << (n_bins - 1); }
+
+    __device__ Pack<int, N> left_of(int subset) const {
+        int sum = 0;
+        for (int bin = 0; bin < n_bins - 1; ++bin) sum += subset >> bin & 1 ? sums[bin] : 0;
+        return {sum};
     }
 };
 
@@ -59,26 +60,23 @@ __device__ inline void sort(i64* keys, int count) {
 }
 
 // Finds the levels present, and their weights. `release` must follow.
-__device__ inline Levels find_levels(Rows rows, const Channels& channels, int feature) {
+__device__ inline Levels find_levels(Rows rows, const Channels& channels, const u16* cells) {
     __shared__ int count;
     const Workspace& ws = rows.ws;
-    int pitch = int(ws.level_pitch),
-        *words = ws.level_words + i64(blockIdx.x) * LEVEL_ARRAYS * pitch;
-    Levels levels = {words,
-                     words + pitch,
-                     words + 2 * pitch,
-                     {words + 3 * pitch, pitch},
-                     ws.level_keys + i64(blockIdx.x) * pitch,
-                     min(pitch - 2, MISSING)};
+    Levels levels = {shared_histogram()};
     team::sync();
+    if (ws.level_words)
+        levels.histogram = {ws.level_words + blockIdx.x * LEVEL_ARRAYS * ws.level_pitch,
+                            int(ws.level_pitch)};
+    else team::each(0, BUCKETS, [&](int level) { levels.weights()[level] = 0; });
     if (team::rank() == 0) count = 0;
     team::sync();
     int incomplete = 0;
     team::each(0, rows.node.size, [&](int row) {
-        int level = levels.of(rows.code(row, feature));
-        incomplete |= level == levels.lacking;
-        if (atomicAdd(&levels.weights[level], rows.weight(row)) == 0)
-            levels.keys[atomicAdd(&count, 1)] = level;
+        int level = levels.of(cells[row]);
+        incomplete |= level == levels.lacking();
+        if (atomicAdd(&levels.weights()[level], rows.weights()[row]) == 0)
+            levels.keys()[atomicAdd(&count, 1)] = level;
     });
     incomplete = team::highest(incomplete);
     team::sync();
@@ -89,46 +87,45 @@ __device__ inline Levels find_levels(Rows rows, const Channels& channels, int fe
 
 __device__ inline void release(const Levels& levels) {
     team::sync();
-    team::each(0, levels.count, [&](int rank) { levels.weights[levels.at(rank)] = 0; });
+    team::each(0, levels.count, [&](int rank) { levels.weights()[levels.at(rank)] = 0; });
     team::sync();
 }
 
 // Ranks the levels by term `by` per unit weight, then by level.
-__device__ inline void order_levels(Rows rows, int feature, const Levels& levels, int by) {
+__device__ inline void order_levels(Rows rows, const u16* cells, const Levels& levels, int by) {
     team::sync();
-    team::each(0, levels.count, [&](int rank) { levels.sums[levels.at(rank)] = 0; });
+    team::each(0, levels.count, [&](int rank) { levels.sums()[levels.at(rank)] = 0; });
     team::sync();
     if (by != BY_LEVEL)
         team::each(rows.begin(by), rows.end(by), [&](int row) {
-            atomicAdd(&levels.sums[levels.of(rows.code(row, feature))], rows.amount(row));
+            atomicAdd(&levels.sums()[levels.of(cells[row])], rows.amounts()[row]);
         });
     team::sync();
     team::each(0, levels.count, [&](int rank) {
         int level = levels.at(rank);
-        int word = __float_as_int(float(levels.sums[level]) / float(levels.weights[level]));
-        levels.keys[rank] =
-            i64(word ^ (word >> 31 & 0x7FFFFFFF)) * 0x10000 + level;  // orders as the float
+        int word = __float_as_int(float(levels.sums()[level]) / float(levels.weights()[level]));
+        int ordered = word ^ (word >> 31 & 0x7FFFFFFF);  // as the float is
+        levels.keys()[rank] = i64(ordered) * 0x10000 + level;
     });
-    sort(levels.keys, levels.count);
-    team::each(0, levels.count, [&](int rank) { levels.ranks[levels.at(rank)] = rank; });
+    sort(levels.keys(), levels.count);
+    team::each(0, levels.count, [&](int rank) { levels.ranks()[levels.at(rank)] = rank; });
     team::sync();
 }
 
-__device__ inline Split search_levels(Rows rows, const Channels& channels, int feature) {
-    Levels levels = find_levels(rows, channels, feature);
-    auto slot_of = [&](int row) { return levels.ranks[levels.of(rows.code(row, feature))]; };
+__device__ inline Leader search_levels(Rows rows, const Channels& channels, const u16* cells) {
+    Levels levels = find_levels(rows, channels, cells);
+    auto bin_of = [&](int code) { return levels.ranks()[levels.of(code)]; };
     int n_orders = levels.count == 1                          ? 0
                    : levels.by_subset || channels.n_runs <= 2 ? 1
                                                               : channels.n_runs;
-    Split best = {-1, feature, 0};
+    Leader best;
     for (int by = 0; by < n_orders; ++by) {
-        order_levels(rows, feature, levels, levels.by_subset ? BY_LEVEL : by);
-        Leader leader =
+        order_levels(rows, cells, levels, levels.by_subset ? BY_LEVEL : by);
+        Leader found =
             levels.by_subset
-                ? scan<BySubset>(rows, channels, levels.histogram, levels.count, slot_of)
-                : scan<InOrder>(rows, channels, levels.histogram, levels.count, slot_of);
-        if (leader.gain() > best.gain)
-            best = {leader.gain(), feature, u32(by) << 16 | leader.choice() >> 1};
+                ? scan<BySubset>(rows, channels, levels.histogram, cells, levels.count, bin_of)
+                : scan<InOrder<1>>(rows, channels, levels.histogram, cells, levels.count, bin_of);
+        best.challenge(found.gain(), u32(by) << 16 | found.choice() >> 1);
     }
     release(levels);
     return best;
@@ -136,18 +133,16 @@ __device__ inline Split search_levels(Rows rows, const Channels& channels, int f
 
 // Applies a choice: sets each cell to 0 for left, 1 for right, or MISSING. Leaves the levels in
 // ascending order, with `sums` saying which go left.
-__device__ inline Levels assign_sides(Rows rows, const Channels& channels, Split split) {
-    Levels levels = find_levels(rows, channels, split.feature);
-    order_levels(rows, split.feature, levels, levels.by_subset ? BY_LEVEL : int(split.choice >> 16));
+__device__ inline Levels assign_sides(Rows rows, const Channels& channels, u16* cells, u32 choice) {
+    Levels levels = find_levels(rows, channels, cells);
+    order_levels(rows, cells, levels, levels.by_subset ? BY_LEVEL : int(choice >> 16));
     team::each(0, levels.count, [&](int rank) {
-        int level = levels.keys[rank] = levels.at(rank);
-        levels.sums[level] =
-            levels.by_subset ? split.choice >> rank & 1 : rank <= int(split.choice & 0xFFFF);
+        int level = levels.keys()[rank] = levels.at(rank);
+        levels.sums()[level] = levels.by_subset ? choice >> rank & 1 : rank <= int(choice & 0xFFFF);
     });
-    sort(levels.keys, levels.count);
+    sort(levels.keys(), levels.count);
     team::each(0, rows.node.size, [&](int row) {
-        int code = rows.code(row, split.feature);
-        rows.cell(row) = code == MISSING ? MISSING : !levels.sums[code];
+        if (cells[row] != MISSING) cells[row] = !levels.sums()[cells[row]];
     });
     release(levels);
     return levels;

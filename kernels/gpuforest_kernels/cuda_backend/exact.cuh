@@ -4,45 +4,57 @@
 // they are all busy even for two rows, and each adds up the rows on the left of its cut.
 #pragma once
 #include "gain.cuh"
+#include "gathering.cuh"
+#include "partition.cuh"
 
-constexpr int GROUP = 32;       // candidates that are drawn and gathered together
 constexpr int SLOT_SHIFT = 17;  // a choice fits below this, so that candidates drawn first win ties
 
-// The best cut among a group's numeric candidates. Its choice has the slot above SLOT_SHIFT.
-__device__ inline Leader search_exactly(Rows rows, const Channels& channels, const int* features,
-                                        int count) {
-    __shared__ u16 tile[GROUP][SMALL_NODE + 2];  // an odd number of words, for the memory banks
-    __shared__ int weights[SMALL_NODE];
-    __shared__ int amounts[SMALL_NODE];
-    int size = rows.node.size, n_sides = rows.ws.incomplete ? 2 : 1;
-    bool counted = rows.ws.rules.min_samples_leaf > 1;
-    team::each(0, size,
-               [&](int row) { weights[row] = rows.weight(row), amounts[row] = rows.amount(row); });
-    team::each(0, count * size, [&](int pair) {
-        tile[pair / size][pair % size] = rows.code(pair % size, features[pair / size]);
-    });
-    team::sync();
+// Calls add(row) for those of some rows that go left.
+template <class Add>
+__device__ inline void each_on_left(const u16* cells, Cut cut, int begin, int end, Add add) {
+#pragma unroll 4
+    for (int row = begin; row < end; ++row)
+        if (cut.sends_left(cells[row])) add(row);
+}
 
+__device__ inline float gain_of_cut(Rows rows, const Channels& channels, const u16* cells,
+                                    Cut cut) {
+    const int *weights = rows.weights(), *amounts = rows.amounts();
+    int size = rows.node.size, weight = 0, left = 0, n_left = 0;
+    // The first term, often the only one, shares a pass with the weight.
+    each_on_left(cells, cut, 0, rows.end(0),
+                 [&](int row) { weight += weights[row], left += amounts[row]; });
+    each_on_left(cells, cut, rows.end(0), size, [&](int row) { weight += weights[row]; });
+    if (counts_rows(rows)) {
+        each_on_left(cells, cut, 0, size, [&](int) { ++n_left; });
+        if (!leaves_enough(rows, n_left)) return -1;
+    }
+    float score = term_score(channels, weight, left, rows.run_total()[0]);
+#pragma unroll 1
+    for (int term = 1; term < channels.n_terms; ++term) {
+        left = 0;
+        each_on_left(cells, cut, rows.end(term - 1), rows.end(term),
+                     [&](int row) { left += weights[row]; });
+        score += term_score(channels, weight, left, rows.run_total()[term]);
+    }
+    return gain_of(channels, score, weight);
+}
+
+// The best cut among the numeric candidates in some slots.
+__device__ inline Split search_exactly(Rows rows, const Channels& channels, int first, int count) {
+    int size = rows.node.size;
+    Divisor divisor(size);
     Leader leader;
-    team::each(0, count * size, [&](int pair) {
-        int slot = pair / size, cut = tile[slot][pair % size];
-        if (cut == MISSING || rows.ws.is_categorical(features[slot])) return;
-        for (int side = 0; side < n_sides; ++side) {
-            // MISSING + 1 wraps to 0, and so goes left.
-            auto is_left = [&](int row) { return u16(tile[slot][row] + side) <= cut + side; };
-            int weight = 0, n_left = 0;
-            for (int row = 0; row < size; ++row) weight += is_left(row) ? weights[row] : 0;
-            for (int row = 0; counted && row < size; ++row) n_left += is_left(row);
-            float score = 0;
-            for (int term = 0, row = 0; term < channels.n_terms; ++term) {
-                int left = 0;
-                for (int end = rows.end(term); row < end; ++row)
-                    left += is_left(row) ? amounts[row] : 0;
-                score += term_score(channels, weight, left, rows.total(term));
-            }
-            leader.challenge(gain_of(rows, channels, score, weight, n_left),
-                             slot << SLOT_SHIFT | cut << 1 | side);
-        }
+    team::each(first * size, (first + count) * size, [&](int pair) {
+        int slot = divisor.into(pair), code = rows.cells(0)[pair];
+        if (code == MISSING || rows.is_categorical(slot_features()[slot])) return;
+        u32 choice = slot << SLOT_SHIFT | code << 1;
+        leader.challenge(gain_of_cut(rows, channels, rows.cells(slot), {code, 0}), choice);
+        if (rows.ws.incomplete)
+            leader.challenge(gain_of_cut(rows, channels, rows.cells(slot), {code, 1}), choice | 1);
     });
-    return leader.of_team();
+    leader = leader.of_team();
+    if (leader.gain() < 0) return {-1};
+    int slot = leader.choice() >> SLOT_SHIFT;
+    return {leader.gain(), leader.choice() & ((1 << SLOT_SHIFT) - 1), slot_features()[slot], slot};
 }

@@ -1,7 +1,6 @@
 // The gain of a cut. The arithmetic is that of numpy_backend/gain.py, operation for operation.
 #pragma once
-#include "team.cuh"
-#include "workspace.cuh"
+#include "rows.cuh"
 
 __device__ inline float polynomial_log2(float ratio) {
     constexpr u32 MANTISSA_START = 0x3F3504F3u;
@@ -15,36 +14,44 @@ __device__ inline float polynomial_log2(float ratio) {
     return float(exponent) + series * t;
 }
 
+// With SQUARES the forest's criterion is Gini or squared error, and the others are compiled out.
+__device__ inline bool uses(const Channels& channels, int criterion) {
+    return !SQUARES && channels.criterion == criterion;
+}
+
 // What one term, with `left` of its `total` on the left, adds to the score of a cut.
 __device__ inline float term_score(const Channels& channels, int left_weight, int left, int total) {
     float on_left = float(left_weight), on_right = float(channels.weight - left_weight);
     float here = float(left), there = float(total - left);
-    if (channels.criterion == ENTROPY) {
+    if (uses(channels, ENTROPY)) {
         float rarity = float(channels.weight) / float(total);
         return here * polynomial_log2(here / on_left * rarity) +
                there * polynomial_log2(there / on_right * rarity);
     }
     float contrast = here * on_right - there * on_left;
-    return channels.criterion == TWOING ? max(contrast, 0 - contrast) : contrast * contrast;
+    return uses(channels, TWOING) ? fabsf(contrast) : contrast * contrast;
 }
 
-// −1 if the cut is not allowed. `left_rows` matters only if min_samples_leaf is above 1.
-__device__ inline float gain_of(Rows rows, const Channels& channels, float score, int left_weight,
-                                int left_rows) {
-    i64 least = rows.ws.rules.min_samples_leaf;
-    if (left_weight <= 0 || left_weight >= channels.weight) return -1;
-    if (least > 1 && min(left_rows, rows.node.size - left_rows) < least) return -1;
-    if (channels.criterion == ENTROPY) return score > 0 ? score : 0;
-    if (channels.criterion == TWOING) score *= score;
-    return score / (float(left_weight) * float(channels.weight - left_weight));
+// −1 if a side is empty.
+__device__ inline float gain_of(const Channels& channels, float score, int left_weight) {
+    float product = float(left_weight) * float(channels.weight - left_weight);
+    if (uses(channels, ENTROPY)) return product <= 0 ? -1 : score > 0 ? score : 0;
+    if (uses(channels, TWOING)) score *= score;
+    return (product > 0 ? score : -1) / (product > 0 ? product : 1);
+}
+
+__device__ inline bool counts_rows(Rows rows) { return rows.ws.rules.min_samples_leaf > 1; }
+
+__device__ inline bool leaves_enough(Rows rows, int left_rows) {
+    return min(left_rows, rows.node.size - left_rows) >= rows.ws.rules.min_samples_leaf;
 }
 
 // A gain as the fall in impurity per unit of the node's weight.
 __device__ inline double decrease(const Channels& channels, float gain) {
     double per_weight = double(gain) / channels.weight;
-    if (channels.criterion == ENTROPY) return per_weight;
+    if (uses(channels, ENTROPY)) return per_weight;
     per_weight /= channels.weight;
-    if (channels.criterion == TWOING) return per_weight * 0.5;
+    if (uses(channels, TWOING)) return per_weight * 0.5;
     if (channels.criterion == GINI && channels.n_terms == 1) return per_weight * 2;
     return per_weight / channels.scale / channels.scale;
 }
@@ -56,7 +63,10 @@ struct Leader {
     __device__ void challenge(float gain, u32 choice) {
         if (gain >= 0) word = max(word, u64(__float_as_uint(gain) + 1) << 32 | ~choice);
     }
-    __device__ Leader of_team() const { return {team::highest(word)}; }
+    __device__ Leader of_team() const {
+        u32 high = team::highest(u32(word >> 32));
+        return {u64(high) << 32 | team::highest(word >> 32 == high ? u32(word) : 0)};
+    }
     __device__ float gain() const { return word ? __uint_as_float(u32(word >> 32) - 1) : -1.0f; }
     __device__ u32 choice() const { return ~u32(word); }
 };

@@ -1,15 +1,15 @@
-"""Growing a batch of trees on the device, a level at a time, with work sized to the node.
+"""Growing a batch of trees on the device, with work sized to the node.
 
 ============  ===================  ============================================================
 Node          Distinct rows        Work
 ============  ===================  ============================================================
-huge          above MOST_LARGE     a block for each candidate, then one block to split
-large         above MOST_MIDDLING  one block of 256 threads, with all steps fused
-middling      above 64             one block of a single warp, likewise
-small         up to 64             a warp finishes the subtree, after the last level
+large         above MOST_MIDDLING  level by level: a block for each candidate, then one to split
+middling      above 64             a warp splits it, and its descendants until they are small
+small         up to 64             a warp finishes the subtree in shared memory
 ============  ===================  ============================================================
 
-The frontier stays on the device. The host reads its length once for each level.
+The sizes are taken in that order, since the trees do not depend on it. The queues stay on the
+device, and the host reads their lengths once for each level of large nodes.
 """
 
 from typing import NamedTuple
@@ -17,9 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..structures import (
+    BUCKET_BITS,
+    ENTROPY,
     ENTRY_FIELDS,
+    GINI,
     NODE_FIELDS,
     SMALL_NODE,
+    SQUARED_ERROR,
     Array,
     Bags,
     Encoded,
@@ -28,27 +32,40 @@ from ..structures import (
     Trees,
 )
 from .arrays import Matrix, for_each, starts, structs
-from .runtime import Device
+from .runtime import Device, Extent
 
-MOST_MIDDLING = 1024
-MOST_LARGE = 32_768
-TIER_THREADS = (32, 256, 512)  # middling, large, huge
+MOST_MIDDLING = 4096
+#: The warps for each multiprocessor that middling nodes should keep busy. If the batch has too few
+#: rows for that, smaller nodes count as large, and are spread over their candidates.
+FEWEST_WARPS = 8
+#: How each size of node is compiled. A thread keeps AHEAD loads in flight, and RESIDENT blocks
+#: should fit on a multiprocessor.
+LARGE = {"SMALL": False, "THREADS": 512, "AHEAD": 4, "RESIDENT": 2}
+MIDDLING = {"SMALL": False, "THREADS": 32, "AHEAD": 2, "RESIDENT": 24}
+SMALL = {"SMALL": True, "THREADS": 32, "AHEAD": 1, "RESIDENT": 24}
 
-# The sizes of the structs in workspace.cuh.
-_NODE, _RECORD, _CHANNELS, _SPLIT = 40, 56, 24, 12
-_LEVEL_ARRAYS = 8
+# As in the kernels: the sizes of workspace.cuh's structs, and the constants of these names.
+_DRAW, _NODE, _RECORD, _CHANNELS, _SPLIT = 16, 40, 56, 24, 16
+GROUP, MARGIN, LEVEL_ARRAYS, BUCKETS = 64, 4, 10, 1 << BUCKET_BITS
 #: For each row of each tree: the workspace, the queues and the finished nodes, at their largest.
-BYTES_PER_ROW = 2 * 12 + 16 + 2 + 2 * (_RECORD + 1) + 2 * 10 + _NODE + 4 + 2 * (35 + 20)
+BYTES_PER_ROW = 2 * _DRAW + 16 + 2 + 2 * (_RECORD + 1) + 2 * 10 + _NODE + 4 + 2 * (35 + 20)
 
 
 class Queues(NamedTuple):
     small: Array
     middling: Array
     large: Array
-    huge: Array
     most_middling: int
-    most_large: int
     counters: Array  # the queues' lengths, then the entries used
+
+
+class Frontier(NamedTuple):
+    """See levels.cu."""
+
+    nodes: Array
+    n_nodes: int
+    channels: Array
+    searched: Array
 
 
 class Workspace(NamedTuple):
@@ -62,8 +79,8 @@ class Workspace(NamedTuple):
     unit: float
     root_weight: Array
     half: int
-    rows: Array
-    masters: Array
+    n_slots: int
+    draws: Array
     weights: Array
     amounts: Array
     run_end: Array
@@ -78,11 +95,10 @@ class Workspace(NamedTuple):
     shares: Array
     level_pitch: int
     level_words: Array
-    level_keys: Array
 
 
 class Grower:
-    """One batch. `scratch_bytes` bounds the memory for categorical searches."""
+    """One batch. `scratch_bytes` bounds the memory for candidates' codes, and that for levels."""
 
     def __init__(
         self,
@@ -93,14 +109,18 @@ class Grower:
         rules: Rules,
         scratch_bytes: int,
     ) -> None:
-        self.device, self.bags = device, bags
+        self.device, self.bags, self.has_levels = device, bags, encoded.n_levels > 0
         xp, half = device.xp, bags.counts.size
-        # The cuts of 8 levels, or every level and "missing", and a slot before them.
-        level_pitch = max(encoded.n_levels + 2, 258) if encoded.n_levels else 0
-        block_bytes = level_pitch * (4 * _LEVEL_ARRAYS + 8)
-        self.most_blocks = max(
-            1, min(half, 256 * device.sm_count, scratch_bytes // (block_bytes or 1))
-        )
+        busy = max(int(half / (FEWEST_WARPS * device.sm_count)), SMALL_NODE)
+        self.most_middling = min(busy, MOST_MIDDLING)
+        useful = rules.max_features if len(encoded.codes) > self.most_middling else GROUP
+        n_slots = max(1, min(useful, rules.max_features, scratch_bytes // (2 * half)))
+        # Every level and "missing" have a place in shared memory, or else in the workspace.
+        level_pitch = MARGIN + (encoded.n_levels + 4) // 4 * 4 if encoded.n_levels >= BUCKETS else 0
+        self.most_blocks = 2**31 - 1
+        if level_pitch:
+            fitting = scratch_bytes // (4 * LEVEL_ARRAYS * level_pitch)
+            self.most_blocks = max(1, min(half, 256 * device.sm_count, fitting))
         weights = xp.empty(half, np.int32)
         self.ws = Workspace(
             codes=Matrix.of(encoded.codes),
@@ -111,13 +131,13 @@ class Grower:
             unit=bags.unit,
             root_weight=xp.empty(len(bags.keys), np.int64),
             half=half,
-            rows=xp.empty(2 * half, np.int32),
-            masters=xp.empty(2 * half, np.int64),
+            n_slots=n_slots,
+            draws=structs(device, 2 * half, _DRAW),
             weights=weights,
             amounts=weights if targets.n_classes else xp.empty(half, np.int32),
             run_end=xp.empty(half, np.int32),
             run_total=xp.empty(half, np.int32),
-            cells=xp.empty(half, np.uint16),
+            cells=xp.empty(n_slots * half, np.uint16),
             leaves=structs(device, half, _RECORD),
             splits=structs(device, half, _RECORD),
             is_leaf=xp.zeros(half, np.uint8),
@@ -126,8 +146,7 @@ class Grower:
             items=None,
             shares=None,
             level_pitch=level_pitch,
-            level_words=xp.zeros(self.most_blocks * _LEVEL_ARRAYS * level_pitch, np.int32),
-            level_keys=xp.empty(self.most_blocks * level_pitch, np.int64),
+            level_words=xp.zeros(self.most_blocks * LEVEL_ARRAYS * level_pitch, np.int32),
         )
 
     def grow(self) -> tuple[Trees, Array, Array]:
@@ -143,44 +162,56 @@ class Grower:
     def _grow_records(self) -> int:
         """Returns the number of entries."""
         device, ws, bags = self.device, self.ws, self.bags
-        small, counters = structs(device, ws.half, _NODE), device.xp.zeros(5, np.uint64)
-
-        def empty_queues() -> Queues:
-            sizes = (SMALL_NODE, MOST_MIDDLING, MOST_LARGE)
-            middling, large, huge = (structs(device, ws.half // size, _NODE) for size in sizes)
-            return Queues(small, middling, large, huge, MOST_MIDDLING, MOST_LARGE, counters)
-
-        frontier, following = empty_queues(), empty_queues()
+        sizes = 1, SMALL_NODE, self.most_middling, self.most_middling
+        small, middling, large, spare = (structs(device, ws.half // size, _NODE) for size in sizes)
+        counters = device.xp.zeros(4, np.uint64)
+        queues = Queues(small, middling, large, self.most_middling, counters)
         factor_pitch = ws.codes.n_rows if len(bags.factors) > 1 else 0
-        self._launch("plant", TIER_THREADS[-1], len(bags.keys), frontier, bags, factor_pitch)
-        while any((lengths := counters.get().tolist())[1:4]):
-            counters[1:4] = 0
-            for nodes, count, threads in zip(
-                frontier[1:4], lengths[1:4], TIER_THREADS, strict=True
-            ):
-                if count:
-                    searched = self._search_huge(nodes, count) if nodes is frontier.huge else None
-                    blocks = min(count, self.most_blocks)
-                    self._launch("split_nodes", threads, blocks, following, nodes, count, searched)
-            frontier, following = following, frontier
-        self._launch("finish_subtrees", 32, min(lengths[0], self.most_blocks), frontier, lengths[0])
-        return int(counters[4].get())
+        self._launch(LARGE, "plant", len(bags.keys), queues, bags, factor_pitch)
+        while (lengths := counters.get().tolist())[2]:
+            counters[2:3] = 0
+            spare, queues = queues.large, queues._replace(large=spare)
+            self._split_level(spare, lengths[2], queues)
+        if count := lengths[1]:
+            self._launch(MIDDLING, "grow_subtrees", min(count, self.most_blocks), queues, count)
+            lengths = counters.get().tolist()
+        if count := lengths[0]:
+            self._launch(SMALL, "grow_subtrees", min(count, self.most_blocks), queues, count)
+        return int(counters[3].get())
 
-    def _search_huge(self, nodes: Array, count: int) -> Array:
-        n_pairs, threads = count * self.ws.rules.max_features, TIER_THREADS[-1]
-        prepared, searched = (
-            structs(self.device, count, _CHANNELS),
-            structs(self.device, n_pairs, _SPLIT),
-        )
-        self._launch("prepare_nodes", threads, count, nodes, prepared)
-        blocks = min(n_pairs, self.most_blocks)
-        self._launch("search_candidates", threads, blocks, nodes, count, prepared, searched)
-        return searched
+    def _split_level(self, nodes: Array, n_nodes: int, queues: Queues) -> None:
+        device, ws, n_candidates = self.device, self.ws, self.ws.rules.max_features
+        searched = structs(device, n_nodes * n_candidates, _SPLIT)
+        frontier = Frontier(nodes, n_nodes, structs(device, n_nodes, _CHANNELS), searched)
+        self._launch(LARGE, "prepare_nodes", n_nodes, frontier)
+        # Enough shares to fill the device, and to break up a node that is far above the average.
+        n_shares = min(max(64 * device.sm_count // n_nodes, 8), -(-ws.codes.n_rows // 2048))
+        for first in range(0, n_candidates, ws.n_slots):
+            count = min(ws.n_slots, n_candidates - first)
+            grid = n_nodes, n_shares, -(-count // GROUP)
+            self._launch(LARGE, "gather_candidates", grid, frontier, first, count)
+            blocks = min(n_nodes * count, self.most_blocks)
+            self._launch(LARGE, "search_candidates", blocks, frontier, first, count)
+        self._launch(LARGE, "split_nodes", min(n_nodes, self.most_blocks), frontier, queues)
 
-    def _launch(self, name: str, threads: int, blocks: int, *args: object) -> None:
-        categories = self.ws.level_pitch > 0
-        kernel = self.device.kernel("grower.cu", name, THREADS=threads, CATEGORIES=categories)
-        kernel(blocks, threads, self.ws, *args)
+    def _launch(self, size: dict[str, int], name: str, grid: Extent, *args: object) -> None:
+        file = "levels.cu" if size is LARGE else "subtrees.cu"
+        squares = self.ws.rules.criterion in (SQUARED_ERROR, GINI)
+        kernel = self.device.kernel(file, name, **size, CATEGORIES=self.has_levels, SQUARES=squares)
+        shared = 4 * (MARGIN + BUCKETS) * self._n_shared_arrays(size is SMALL)
+        kernel(grid, size["THREADS"], self.ws, *args, shared=shared)
+
+    def _n_shared_arrays(self, small: bool) -> int:
+        """How many of the arrays of histogram.cuh and categories.cuh are used."""
+        ws = self.ws
+        if self.has_levels and not ws.level_pitch:
+            return LEVEL_ARRAYS
+        if small:
+            return 0
+        if ws.rules.min_samples_leaf > 1:
+            return 5
+        several_terms = ws.targets.n_classes > 2 or ws.rules.criterion == ENTROPY
+        return 2 + several_terms * (1 + ws.incomplete)
 
     def _number(self, n_entries: int) -> tuple[Trees, Array, Array]:
         device, xp, ws = self.device, self.device.xp, self.ws

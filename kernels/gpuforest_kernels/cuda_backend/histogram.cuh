@@ -6,99 +6,138 @@
 #include "gain.cuh"
 
 constexpr int BUCKETS = 1 << BUCKET_BITS;
-constexpr int LACKING = -1;  // the slot of a missing value
+constexpr int LACKING = -1;  // the bin of a missing value
+constexpr int MARGIN = 4;    // words before an array: room for LACKING that keeps the alignment
 
-// Five arrays with an item for each cut and, before them, one for missing values.
+// N consecutive items, which a thread loads and stores together.
+template <class Item, int N>
+struct __align__(N < 4 ? 4 : 16) Pack {
+    Item of[N];
+
+    __device__ static Pack& at(Item* first) { return *reinterpret_cast<Pack*>(first); }
+};
+
+// Five arrays with an item for each bin or cut. grower.py gives room only as far as they are used.
 struct Histogram {
     int* words;
     int pitch;
 
-    __device__ int* weights() const { return words + 1; }
-    __device__ int* counts() const { return words + 1 + pitch; }
-    __device__ int* sums() const { return words + 1 + 2 * pitch; }
-    __device__ float* scores(int missing_left) const {
-        return reinterpret_cast<float*>(words + 1 + (3 + missing_left) * pitch);
-    }
+    __device__ int* array(int number) const { return words + MARGIN + number * pitch; }
+    __device__ int* weights() const { return array(0); }
+    __device__ int* sums() const { return array(1); }
+    __device__ float* scores(int side) const { return reinterpret_cast<float*>(array(2 + side)); }
+    __device__ int* counts() const { return array(4); }
 };
 
-// Not a template, so that all its callers use the same memory.
 __device__ inline Histogram shared_histogram() {
-    __shared__ int words[5 * (BUCKETS + 1)];
-    return {words, BUCKETS + 1};
+    extern __shared__ __align__(16) int shared_words[];
+    return {shared_words, MARGIN + BUCKETS};
 }
 
-// Adds up some rows by slot, leaving out slots from `n_slots` on.
-template <class SlotOf, class AmountOf>
-__device__ inline void accumulate(int* sums, int n_slots, int begin, int end, SlotOf slot_of,
-                                  AmountOf amount_of) {
-    team::sync();
-    team::each(LACKING, n_slots, [&](int slot) { sums[slot] = 0; });
-    team::sync();
-    int first = 0, lacking = 0;  // the slots that most rows may share stay in registers
-    team::each(begin, end, [&](int row) {
-        int slot = slot_of(row), amount = amount_of(row);
-        if (slot == 0) first += amount;
-        else if (slot == LACKING) lacking += amount;
-        else if (slot < n_slots) atomicAdd(&sums[slot], amount);
-    });
-    if (first) atomicAdd(&sums[0], first);
-    if (lacking) atomicAdd(&sums[LACKING], lacking);
-    team::sync();
-}
+// Sums rows into bins by their cells. `bin_of` may give bins from `n_bins` on, which are left out.
+template <int N, class BinOf>
+struct Binning {
+    const u16* cells;
+    int n_bins;
+    BinOf bin_of;
 
-// Cut i has the slots up to i on its left.
-struct InOrder {
-    __device__ static int n_cuts(int n_slots) { return n_slots; }
-
-    __device__ static void sum_left(int* sums, int n_slots) {
-        // An odd stretch for each thread keeps the threads in different memory banks.
-        int stretch = (n_slots + THREADS - 1) / THREADS | 1;
-        int begin = min(team::rank() * stretch, n_slots), end = min(begin + stretch, n_slots);
-        int own = 0, whole = 0;
-        for (int slot = begin; slot < end; ++slot) own += sums[slot];
-        int running = team::prefix_sum(own, whole);
-        for (int slot = begin; slot < end; ++slot) sums[slot] = running += sums[slot];
+    template <class AmountOf>
+    __device__ void accumulate(int* sums, int begin, int end, AmountOf amount_of) const {
+        team::sync();
+        team::each(0, (n_bins + N - 1) / N,
+                   [&](int pack) { Pack<int, N>::at(sums + pack * N) = {}; });
+        if (team::rank() == 0) sums[LACKING] = 0;
+        team::sync();
+        int in_first = 0;  // the bin that most rows may share stays in a register
+        team::stream<AHEAD>(
+            begin, end, [&](int row) { return make_int2(cells[row], amount_of(row)); },
+            [&](int, int2 loaded) {
+                int bin = bin_of(loaded.x);
+                in_first += bin == 0 ? loaded.y : 0;
+                if (bin != 0 && bin < n_bins) atomicAdd(&sums[bin], loaded.y);
+            });
+        in_first = team::reduce_lanes<team::SUM, 32>(in_first);
+        if (team::lane() == 0) atomicAdd(&sums[0], in_first);
         team::sync();
     }
 };
 
-// The best of the cuts that `Cuts` makes of the slots. Its choice is twice the cut's number, plus 1
-// if missing values go left.
-template <class Cuts, class SlotOf>
-__device__ inline Leader scan(Rows rows, const Channels& channels, Histogram histogram, int n_slots,
-                              SlotOf slot_of) {
+// Cut i has the bins up to i on its left.
+template <int Width>
+struct InOrder {
+    static constexpr int N = Width;  // cuts to a thread
+    int* sums;
+    int n_bins, running;
+
+    __device__ InOrder(int* sums, int n_bins, bool missing_left)
+        : sums(sums), n_bins(n_bins), running(missing_left ? sums[LACKING] : 0) {}
+    __device__ static int n_cuts(int n_bins) { return n_bins; }
+
+    // The sums on the left of N cuts. The team takes the cuts in order.
+    __device__ Pack<int, N> left_of(int first) {
+        Pack<int, N> left = {};
+        if (first < n_bins) left = left.at(sums + first);
+#pragma unroll
+        for (int i = 1; i < N; ++i) left.of[i] += left.of[i - 1];
+        int before = team::prefix_sum(left.of[N - 1], running);
+#pragma unroll
+        for (int i = 0; i < N; ++i) left.of[i] += before;
+        return left;
+    }
+};
+
+// The best of the cuts that `Cuts` makes of the bins. Its choice is twice the cut's number, plus 1
+// if missing values go left. A thread's cuts past the last repeat it, and so cannot win.
+template <class Cuts, class BinOf>
+__device__ inline Leader scan(Rows rows, const Channels& channels, Histogram histogram,
+                              const u16* cells, int n_bins, BinOf bin_of) {
+    constexpr int N = Cuts::N;
     int *weights = histogram.weights(), *counts = histogram.counts(), *sums = histogram.sums();
-    int size = rows.node.size, n_cuts = Cuts::n_cuts(n_slots);
-    bool counted = rows.ws.rules.min_samples_leaf > 1;
-    accumulate(weights, n_slots, 0, size, slot_of, [&](int row) { return rows.weight(row); });
-    Cuts::sum_left(weights, n_slots);
-    if (counted) {
-        accumulate(counts, n_slots, 0, size, slot_of, [](int) { return 1; });
-        Cuts::sum_left(counts, n_slots);
-    }
-    int n_sides = weights[LACKING] ? 2 : 1;
-    for (int term = 0; term < channels.n_terms; ++term) {
-        int total = rows.total(term);
-        accumulate(sums, n_slots, rows.begin(term), rows.end(term), slot_of,
-                   [&](int row) { return rows.amount(row); });
-        Cuts::sum_left(sums, n_slots);
-        for (int side = 0; side < n_sides; ++side)
-            team::each(0, n_cuts, [&](int cut) {
-                float& score = histogram.scores(side)[cut];
-                score = (term ? score : 0) + term_score(channels,
-                                                        weights[cut] + side * weights[LACKING],
-                                                        sums[cut] + side * sums[LACKING], total);
-            });
-    }
+    Binning<N, BinOf> binning = {cells, n_bins, bin_of};
+    binning.accumulate(weights, 0, rows.node.size,
+                       [of = rows.weights()](int row) { return of[row]; });
+    if (counts_rows(rows)) binning.accumulate(counts, 0, rows.node.size, [](int) { return 1; });
+    int n_cuts = Cuts::n_cuts(n_bins), n_sides = weights[LACKING] ? 2 : 1;
     Leader leader;
-    for (int side = 0; side < n_sides; ++side)
-        team::each(0, n_cuts, [&](int cut) {
-            if (weights[cut] == 0) return;
-            int weight = weights[cut] + side * weights[LACKING];
-            int n_left = counted ? counts[cut] + side * counts[LACKING] : 0;
-            float gain = gain_of(rows, channels, histogram.scores(side)[cut], weight, n_left);
-            leader.challenge(gain, cut << 1 | side);
-        });
+    for (int term = 0; term < channels.n_terms; ++term) {
+        int total = rows.run_total()[term];
+        binning.accumulate(sums, rows.begin(term), rows.end(term),
+                           [of = rows.amounts()](int row) { return of[row]; });
+#pragma unroll 1
+        for (int side = 0; side < n_sides; ++side) {
+            Cuts by_weight(weights, n_bins, side), by_sum(sums, n_bins, side);
+            Cuts by_count(counts, n_bins, side && counts_rows(rows));
+            int no_bins = by_weight.running;  // some value must go left
+#pragma unroll 1
+            for (int window = 0; window < n_cuts; window += N * THREADS) {
+                int first = window + N * team::rank();
+                Pack<int, N> weight = by_weight.left_of(first), sum = by_sum.left_of(first);
+                Pack<float, N> score = {};
+                if (term && first < n_cuts) score = score.at(histogram.scores(side) + first);
+#pragma unroll
+                for (int i = 0; i < N; ++i)
+                    score.of[i] += term_score(channels, weight.of[i], sum.of[i], total);
+                if (term + 1 < channels.n_terms) {
+                    if (first < n_cuts) score.at(histogram.scores(side) + first) = score;
+                    continue;
+                }
+                if (counts_rows(rows)) {
+                    Pack<int, N> count = by_count.left_of(first);
+#pragma unroll
+                    for (int i = 0; i < N; ++i)
+                        if (!leaves_enough(rows, count.of[i])) weight.of[i] = no_bins;
+                }
+                float best = -1;
+                int best_i = 0;
+#pragma unroll
+                for (int i = 0; i < N; ++i) {
+                    float gain = gain_of(channels, score.of[i], weight.of[i]);
+                    if (gain > best && weight.of[i] != no_bins) best = gain, best_i = i;
+                }
+                if (first < n_cuts) leader.challenge(best, (first + best_i) << 1 | side);
+            }
+        }
+    }
     return leader.of_team();
 }
 
@@ -109,51 +148,56 @@ struct Buckets {
     __device__ int start_of(int code) const { return first + ((code - first) >> shift << shift); }
 };
 
-template <class CodeOf>
-__device__ inline Buckets buckets_of(Rows rows, CodeOf code_of) {
-    int first = MISSING, last = -1;
-    team::each(0, rows.node.size, [&](int row) {
-        int code = code_of(row);
-        first = min(first, code);
-        if (code != MISSING) last = max(last, code);
+__device__ inline Buckets buckets_of(Rows rows, const u16* cells) {
+    int first = MISSING, stop = 0;
+    rows.each_cell(cells, [&](int code) {
+        first = min(first, code), stop = max(stop, (code + 1) & MISSING);  // MISSING + 1 wraps to 0
     });
-    first = team::lowest(first), last = team::highest(last);
+    first = team::lowest(first);
+    int last = team::highest(stop) - 1;
     return {first, last, max(0, bit_length(max(last - first, 0)) - BUCKET_BITS)};
 }
 
-// The best cut between buckets. Codes below the first count as in it.
-template <class CodeOf>
-__device__ inline Split search_buckets(Rows rows, const Channels& channels, int feature,
-                                       Buckets buckets, CodeOf code_of) {
-    int first = buckets.first, last = buckets.last, shift = buckets.shift;
-    if (last < first) return {-1, feature, 0};
-    Leader best = scan<InOrder>(
-        rows, channels, shared_histogram(), ((last - first) >> shift) + 1, [&](int row) {
-            int code = code_of(row);
-            return code == MISSING ? LACKING : max(code - first, 0) >> shift;
-        });
-    if (best.gain() < 0) return {-1, feature, 0};
-    int cut = min(first + (int(best.choice() / 2 + 1) << shift) - 1, last);
-    return {best.gain(), feature, cut << 1 | (best.choice() & 1)};
+// The best cut between buckets, as a `Split` has it. Codes below the first count as in it.
+__device__ inline Leader search_buckets(Rows rows, const Channels& channels, const u16* cells,
+                                        Buckets buckets) {
+    int first = buckets.first, shift = buckets.shift,
+        n_bins = ((buckets.last - first) >> shift) + 1;
+    auto bin_of = [&](int code) {
+        return code == MISSING ? LACKING : max(code - first, 0) >> shift;
+    };
+    Histogram histogram = shared_histogram();
+    Leader best, found;
+    if (THREADS < BUCKETS && n_bins > THREADS)
+        best = scan<InOrder<8>>(rows, channels, histogram, cells, n_bins, bin_of);
+    else best = scan<InOrder<1>>(rows, channels, histogram, cells, n_bins, bin_of);
+    if (best.gain() < 0) return best;
+    int cut = min(first + (int(best.choice() / 2 + 1) << shift) - 1, buckets.last);
+    found.challenge(best.gain(), cut << 1 | (best.choice() & 1));
+    return found;
 }
 
-// The best exact cut within the bucket below a winning cut and the next one that has rows. The
-// winner's codes are in the node's cells.
+__device__ inline Leader search_coarsely(Rows rows, const Channels& channels, const u16* cells) {
+    Buckets buckets = buckets_of(rows, cells);
+    if (buckets.last - buckets.first < (rows.ws.incomplete ? 0 : 1)) return {};
+    return search_buckets(rows, channels, cells, buckets);
+}
+
+// The best exact cut within the bucket below a winning cut and the next one that has rows.
 __device__ inline Split refine(Rows rows, const Channels& channels, Split coarse) {
-    auto code_of = [&](int row) { return int(rows.cell(row)); };
-    Buckets buckets = buckets_of(rows, code_of);
+    const u16* cells = rows.cells(coarse.slot);
+    Buckets buckets = buckets_of(rows, cells);
     if (buckets.shift == 0) return coarse;
     int cut = coarse.choice >> 1, beyond = MISSING;
-    team::each(0, rows.node.size, [&](int row) {
-        if (code_of(row) > cut) beyond = min(beyond, code_of(row));
-    });
+    rows.each_cell(cells, [&](int code) { beyond = code > cut ? min(beyond, code) : beyond; });
     beyond = team::lowest(beyond);
-    Split best = {-1, coarse.feature, 0};
+    Leader best;
+#pragma unroll 1
     for (int side = 0; side < (beyond == MISSING ? 1 : 2); ++side) {
         int first = buckets.start_of(side ? beyond : cut);
         Buckets exact = {first, min(first + (1 << buckets.shift) - 1, buckets.last), 0};
-        Split split = search_buckets(rows, channels, coarse.feature, exact, code_of);
-        if (split.gain > best.gain) best = split;
+        Leader found = search_buckets(rows, channels, cells, exact);
+        if (found.gain() > best.gain()) best = found;
     }
-    return best;
+    return {best.gain(), best.choice(), coarse.feature, coarse.slot};
 }

@@ -38,12 +38,17 @@ struct Walker {
 
 __device__ inline Walker walker_of(const Task& task, i64 number) {
     i64 tree = task.out[number] / task.codes.n_rows, first = task.out_start[tree];
-    return {tree, task.packed.trees.node_start[tree], task.out[number] - tree * task.codes.n_rows,
-            u32(number - first), u32(task.out_start[tree + 1] - first), task.out + first};
+    return {tree,
+            task.packed.trees.node_start[tree],
+            task.out[number] - tree * task.codes.n_rows,
+            u32(number - first),
+            u32(task.out_start[tree + 1] - first),
+            task.out + first};
 }
 
 // Whether the donor's cells in `set` turn the row off its path before it reaches the node `stop`.
-__device__ inline bool turns_above(const Task& task, const Walker& walker, int stop, int set, i64 donor) {
+__device__ inline bool turns_above(const Task& task, const Walker& walker, int stop, int set,
+                                   i64 donor) {
     for (int at = 0; at != stop;) {
         i64 number = walker.root + at;
         PackedNode node = task.packed.nodes[number];
@@ -74,13 +79,17 @@ __device__ inline void find_moves(const Task& task, const Walker& walker, i64 re
         if (set == NO_SET || (task.n_sets <= 64 && (turned & bit))) continue;
 
         u64 key = derive(derive(shuffles.keys[walker.tree], shuffles.labels[set]), repeat);
-        i64 donor = walker.out[shuffle(walker.rank, key, walker.n_out)] - walker.tree * task.codes.n_rows;
-        if (goes_right(task.packed, number, node, task.codes.at(donor, node.feature)) == right) continue;
+        i64 donor =
+            walker.out[shuffle(walker.rank, key, walker.n_out)] - walker.tree * task.codes.n_rows;
+        if (goes_right(task.packed, number, node, task.codes.at(donor, node.feature)) == right)
+            continue;
         if ((turned & bit) && turns_above(task, walker, here, set, donor)) continue;
         turned |= bit;
-        moved(set, walker.root + walk(task.packed, walker.root, node.left() + !right, [&](int feature) {
-            return task.codes.at(shuffles.set_of[feature] == set ? donor : walker.row, feature);
-        }));
+        moved(set,
+              walker.root + walk(task.packed, walker.root, node.left() + !right, [&](int feature) {
+                  return task.codes.at(shuffles.set_of[feature] == set ? donor : walker.row,
+                                       feature);
+              }));
     }
 }
 
@@ -128,7 +137,8 @@ extern "C" __global__ void permuted_losses(Task task, const i64* pairs, const i6
     double target = task.scoring.targets[walker.row];
     i64 width = max(task.n_classes, 1LL), n_pairs = pair_start[n_trees];
     i64 first = pair_start[walker.tree], count = pair_start[walker.tree + 1] - first;
-    sums += blockIdx.x % n_copies * (n_pairs + n_trees) * width + (task.n_classes ? int(target) : 0);
+    sums +=
+        blockIdx.x % n_copies * (n_pairs + n_trees) * width + (task.n_classes ? int(target) : 0);
     add(sums + (n_pairs + walker.tree) * width, 1);
     permute(task, walker, [&](int set, i64 old_leaf, i64 new_leaf) {
         i64 rise = loss(task, new_leaf, target) - loss(task, old_leaf, target);

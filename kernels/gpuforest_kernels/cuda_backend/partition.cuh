@@ -1,51 +1,51 @@
 // Moving a node's rows to its children. The move is stable, so rows stay in class order, and it
 // goes to the same positions in the other half.
 #pragma once
-#include "team.cuh"
-#include "workspace.cuh"
+#include "rows.cuh"
 
 struct Cut {
     int code, missing_left;
 
-    // MISSING + 1 wraps to 0.
     __device__ bool sends_left(int cell) const {
-        return u16(cell + missing_left) <= code + missing_left;
+        return cell <= code || (missing_left && cell == MISSING);
     }
 };
 
 struct Sides {
-    i64 left_weight;
     int n_left;
     int below, above;  // the last code on the left, and the first on the right
     int incomplete;
 };
 
-__device__ inline Sides measure_sides(Rows rows, Cut cut) {
-    Sides own = {0, 0, 0, MISSING, 0};
-    team::each(0, rows.node.size, [&](int row) {
-        int cell = rows.cell(row);
-        if (cut.sends_left(cell)) own.left_weight += rows.master(row), ++own.n_left;
+__device__ inline Sides measure_sides(Rows rows, const u16* cells, Cut cut) {
+    Sides own = {0, 0, MISSING, 0};
+    rows.each_cell(cells, [&](int cell) {
+        own.n_left += cut.sends_left(cell);
         if (cell <= cut.code) own.below = max(own.below, cell);
         else own.above = min(own.above, cell);
         own.incomplete |= cell == MISSING;
     });
-    return {team::sum(own.left_weight), team::sum(own.n_left), team::highest(own.below),
-            team::lowest(own.above), rows.ws.incomplete ? team::highest(own.incomplete) : 0};
+    return {team::sum(own.n_left), team::highest(own.below), team::lowest(own.above),
+            rows.ws.incomplete ? team::highest(own.incomplete) : 0};
 }
 
-__device__ inline void partition(Rows rows, Cut cut, int n_left) {
-    const Workspace& ws = rows.ws;
-    i64 start = (~rows.node.depth & 1) * ws.half + rows.node.start;
-    int moved_left = 0;
-    for (int first = 0; first < rows.node.size; first += THREADS) {
-        int row = first + team::rank();
-        bool present = row < rows.node.size, left = present && cut.sends_left(rows.cell(row));
-        int left_before = team::prefix_sum(int(left), moved_left);
-        if (present) {
-            i64 to = start + (left ? left_before : n_left + row - left_before);
-            ws.rows[to] = ws.rows[rows.place(row)];
-            ws.masters[to] = rows.master(row);
-        }
-    }
+// Returns the left child's weight.
+__device__ inline i64 partition(Rows rows, const u16* cells, Cut cut, int n_left) {
+    struct Mover {
+        Draw draw;
+        int cell;
+    };
+    i64 left_weight = 0;
+    team::enumerate<AHEAD>(
+        rows.node.size, [&](int row) { return Mover{rows.draw(row), cells[row]}; },
+        [&](const Mover& mover) { return cut.sends_left(mover.cell); },
+        [&](int row, const Mover& mover, int left_before) {
+            bool left = cut.sends_left(mover.cell);
+            left_weight += left ? mover.draw.master : 0;
+            rows.draw_at(rows.node.depth + 1, left ? left_before : n_left + row - left_before) =
+                mover.draw;
+        });
     team::sync();
+    // A light node takes the cheaper sum.
+    return rows.node.weight >> 31 ? team::sum(left_weight) : team::sum(int(left_weight));
 }

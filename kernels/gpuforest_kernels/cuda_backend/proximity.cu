@@ -30,7 +30,7 @@ struct Scratch {
 };
 
 struct Survey {
-    int* rows;  // filled with -1
+    int* rows;       // filled with -1
     double* values;  // filled with 0
     i64* squares;
 };
@@ -65,7 +65,7 @@ __device__ inline double proximity(const Loaded& loaded, const Queries& queries,
 
 // `out` is zeros. Each cell holds its tally, and then the bits of its proximity.
 extern "C" __global__ void __launch_bounds__(THREADS)
-proximities(Loaded loaded, Queries queries, double* out) {
+    proximities(Loaded loaded, Queries queries, double* out) {
     i64 query = blockIdx.x;
     u64* cells = reinterpret_cast<u64*>(out + query * loaded.n_rows);
     add_tallies(loaded, queries.leaves + query * loaded.n_trees, cells, [](int) {});
@@ -93,8 +93,8 @@ __device__ inline void take_nearest(const int* met, double* values, int n_met, i
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-nearest(Loaded loaded, Queries queries, i64 n_queries, Scratch scratch, i64 k, const int* labels,
-        double scale, Survey survey) {
+    nearest(Loaded loaded, Queries queries, i64 n_queries, Scratch scratch, i64 k,
+            const int* labels, double scale, Survey survey) {
     __shared__ int counter;
     u64* tally = scratch.tally + blockIdx.x * loaded.n_rows;
     int* met = scratch.met + blockIdx.x * loaded.n_rows;

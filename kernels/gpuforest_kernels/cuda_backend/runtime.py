@@ -20,6 +20,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import math
 import os
 import re
 import tempfile
@@ -150,9 +151,11 @@ class Device:
             limit = pool.get_limit()
             return max(0, min(free, limit - pool.used_bytes())) if limit else free
 
-    def page_locked(self, count: int, dtype: np.dtype[Any]) -> np.ndarray:
+    def page_locked(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray:
         """An empty host array that the device copies to directly, from CuPy's pool of them."""
-        return np.frombuffer(self.xp.cuda.alloc_pinned_memory(count * dtype.itemsize), dtype, count)
+        count = math.prod(shape)
+        memory = self.xp.cuda.alloc_pinned_memory(count * dtype.itemsize)
+        return np.frombuffer(memory, dtype, count).reshape(shape)
 
     def synchronize(self) -> None:
         """Wait for the work queued on this thread's stream."""

@@ -8,6 +8,8 @@ namespace team {
 constexpr int WARPS = THREADS / 32;
 
 __device__ inline int rank() { return threadIdx.x; }
+__device__ inline int lane() { return WARPS == 1 ? threadIdx.x : threadIdx.x % 32; }
+__device__ inline int warp() { return WARPS == 1 ? 0 : threadIdx.x / 32; }
 
 // Also makes what each thread has written visible to the others.
 __device__ inline void sync() {
@@ -15,69 +17,137 @@ __device__ inline void sync() {
     else __syncthreads();
 }
 
-template <class Value, class Combine>
-__device__ inline Value reduce(Value value, Combine combine) {
-    for (int step = 16; step; step >>= 1)
-        value = combine(value, __shfl_xor_sync(ALL_LANES, value, step));
-    if (WARPS == 1) return value;
-    __shared__ Value of_warp[WARPS];
-    sync();  // the last result has been read
-    if (rank() % 32 == 0) of_warp[rank() / 32] = value;
-    sync();
-    value = of_warp[0];
-#pragma unroll 4
-    for (int warp = 1; warp < WARPS; ++warp) value = combine(value, of_warp[warp]);
-    return value;
+enum Reduction { SUM, LOWEST, HIGHEST };
+
+template <Reduction How, class Value>
+__device__ inline Value combine(Value a, Value b) {
+    return How == SUM ? a + b : (How == LOWEST ? a < b : a > b) ? a : b;
 }
 
-// For integers only, whose order of addition does not matter.
+// Over each run of `Width` lanes.
+template <Reduction How, int Width, class Value>
+__device__ inline Value reduce_lanes(Value value) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(Value) == 4 && Width == 32)
+        return How == SUM      ? __reduce_add_sync(ALL_LANES, value)
+               : How == LOWEST ? __reduce_min_sync(ALL_LANES, value)
+                               : __reduce_max_sync(ALL_LANES, value);
+    else
+#endif
+    {
+#pragma unroll
+        for (int step = Width / 2; step; step >>= 1)
+            value = combine<How>(value, __shfl_xor_sync(ALL_LANES, value, step));
+        return value;
+    }
+}
+
+// Each warp offers a value, and lane i of every warp gets that of warp i mod WARPS.
+template <class Value>
+__device__ inline Value exchange(Value of_warp) {
+    __shared__ Value offered[WARPS];
+    sync();  // the last offers have been read
+    if (lane() == 0) offered[warp()] = of_warp;
+    sync();
+    return offered[lane() % WARPS];
+}
+
+// Of integers or doubles. A sum must be of integers, whose order of addition does not matter.
+template <Reduction How, class Value>
+__device__ inline Value reduce(Value value) {
+    value = reduce_lanes<How, 32>(value);
+    if constexpr (WARPS == 1) return value;
+    else return reduce_lanes<How, WARPS>(exchange(value));
+}
+
 template <class Value>
 __device__ inline Value sum(Value value) {
-    return reduce(value, [](Value a, Value b) { return a + b; });
+    return reduce<SUM>(value);
 }
 
 template <class Value>
 __device__ inline Value lowest(Value value) {
-    return reduce(value, [](Value a, Value b) { return a < b ? a : b; });
+    return reduce<LOWEST>(value);
 }
 
 template <class Value>
 __device__ inline Value highest(Value value) {
-    return reduce(value, [](Value a, Value b) { return a > b ? a : b; });
+    return reduce<HIGHEST>(value);
 }
 
-// The sum over the threads before this one, plus `running`, which then takes in the whole team's.
-template <class Value>
-__device__ inline Value prefix_sum(Value value, Value& running) {
-    Value through = value;
-    for (int step = 1; step < 32; step <<= 1) {
-        Value earlier = __shfl_up_sync(ALL_LANES, through, step);
-        if (rank() % 32 >= step) through += earlier;
-    }
-    Value before = running + (through - value);
-    if (WARPS == 1) {
-        running += __shfl_sync(ALL_LANES, through, 31);
-        return before;
-    }
-    __shared__ Value of_warp[WARPS];
-    sync();
-    if (rank() % 32 == 31) of_warp[rank() / 32] = through;
-    sync();
-#pragma unroll 4
-    for (int warp = 0; warp < WARPS; ++warp) {
-        if (warp < rank() / 32) before += of_warp[warp];
-        running += of_warp[warp];
+// The sum over the warps before this one, plus `running`, which then takes in the whole team's.
+__device__ inline int sum_of_earlier_warps(int of_warp, int& running) {
+    int before = running;
+    if constexpr (WARPS == 1) {
+        running += of_warp;
+    } else {
+        int offered = exchange(of_warp);
+        before += reduce_lanes<SUM, 32>(lane() < warp() ? offered : 0);
+        running += reduce_lanes<SUM, 32>(lane() < WARPS ? offered : 0);
     }
     return before;
+}
+
+// Likewise over the threads before this one.
+__device__ inline int prefix_sum(int value, int& running) {
+    int through = value;
+#pragma unroll
+    for (int step = 1; step < 32; step <<= 1) {
+        int earlier = __shfl_up_sync(ALL_LANES, through, step);
+        if (lane() >= step) through += earlier;
+    }
+    return sum_of_earlier_warps(__shfl_sync(ALL_LANES, through, 31), running) + (through - value);
 }
 
 // Shares out the numbers from `begin` to `end`. A thread always gets the same ones.
 template <class Body>
 __device__ inline void each(int begin, int end, Body body) {
-#if CATEGORIES  // their search leaves no registers for unrolling
 #pragma unroll 1
-#endif
     for (int number = begin + rank(); number < end; number += THREADS) body(number);
+}
+
+// `each`, as use(number, load(number)). A thread starts `Ahead` loads before it waits for one.
+template <int Ahead, class Load, class Use>
+__device__ inline void stream(int begin, int end, Load load, Use use) {
+#pragma unroll 1
+    for (int first = begin + rank(); first < end; first += Ahead * THREADS) {
+        decltype(load(0)) loaded[Ahead] = {};
+#pragma unroll
+        for (int i = 0; i < Ahead; ++i)
+            if (i == 0 || first + i * THREADS < end) loaded[i] = load(first + i * THREADS);
+#pragma unroll
+        for (int i = 0; i < Ahead; ++i)
+            if (i == 0 || first + i * THREADS < end) use(first + i * THREADS, loaded[i]);
+    }
+}
+
+// Counts the numbers below `count` for which chosen(load(number)) holds. For every number it calls
+// use(number, load(number), how many lower ones are chosen).
+template <int Ahead, class Load, class Chosen, class Use>
+__device__ inline int enumerate(int count, Load load, Chosen chosen, Use use) {
+    int n_chosen = 0;
+#pragma unroll 1
+    for (int tile = 0; tile < count; tile += Ahead * THREADS) {
+        int first = tile + warp() * Ahead * 32 + lane(), in_warp = 0;
+        decltype(load(0)) loaded[Ahead] = {};
+        u32 votes[Ahead];
+#pragma unroll
+        for (int i = 0; i < Ahead; ++i)
+            if (first + i * 32 < count) loaded[i] = load(first + i * 32);
+#pragma unroll
+        for (int i = 0; i < Ahead; ++i) {
+            votes[i] = __ballot_sync(ALL_LANES, first + i * 32 < count && chosen(loaded[i]));
+            in_warp += __popc(votes[i]);
+        }
+        int before = sum_of_earlier_warps(in_warp, n_chosen);
+#pragma unroll
+        for (int i = 0; i < Ahead; ++i) {
+            if (first + i * 32 < count)
+                use(first + i * 32, loaded[i], before + __popc(votes[i] & ((1u << lane()) - 1)));
+            before += __popc(votes[i]);
+        }
+    }
+    return n_chosen;
 }
 
 }  // namespace team

@@ -1,57 +1,70 @@
 """Copying large arrays between the host and a device.
 
-One core, filling fresh pages or gathering strided cells, is much slower than the bus. So pieces
-cross through a page-locked buffer, which several threads fill or empty. The host's array is
-ordinary memory, which a model may keep.
+One core, filling fresh pages or gathering strided cells, is much slower than the bus. So several
+threads each take pieces across, through page-locked buffers. The host's array is ordinary memory,
+which a model may keep.
 """
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from ..host import HostBackend
 from ..structures import Array
 from .runtime import Device
 
-FEWEST_BYTES = 16 << 20
-PIECE_BYTES = 64 << 20
-_N_THREADS = min(os.cpu_count() or 1, 8)
+PIECE_BYTES = 4 << 20
+_HOST = HostBackend(min(os.cpu_count() or 1, 12))
 
 
-def download(device: Device, array: Array) -> np.ndarray:
-    if not isinstance(array, device.xp.ndarray) or array.nbytes < FEWEST_BYTES:
-        return device.xp.asnumpy(array)
-    result, step = np.empty(array.shape, array.dtype), PIECE_BYTES // array.itemsize
-    with device, ThreadPoolExecutor(_N_THREADS) as threads:
-        source, target = array.ravel(), result.ravel()
-        buffer = device.page_locked(step, array.dtype)
-        for first in range(0, len(source), step):
-            piece = source[first : first + step]
-            _copy(threads, target[first : first + step], piece.get(out=buffer[: len(piece)]))
-    return result
+def download(device: Device, array: Array, out: np.ndarray | None = None) -> np.ndarray:
+    """`out`, if given, is C-contiguous."""
+    if isinstance(array, np.ndarray):
+        return _HOST.to_host(array, out)
+    if array.nbytes <= PIECE_BYTES:
+        return array.get(out=out)
+    out = np.empty(array.shape, array.dtype) if out is None else out
+    with device:
+        source, target = array.ravel(), out.ravel()
+
+    def copy(piece: slice, staged: np.ndarray, stream: Any) -> None:
+        target[piece] = source[piece].get(stream, out=staged)
+
+    _in_pieces(device, source, copy)
+    return out
 
 
 def upload(device: Device, array: Array) -> Array:
     """A host array keeps its order, by rows or by columns, but not its gaps."""
-    if not isinstance(array, np.ndarray) or array.nbytes < FEWEST_BYTES:
+    if not isinstance(array, np.ndarray) or array.nbytes <= PIECE_BYTES:
         return device.xp.asarray(array)
     if abs(array.strides[0]) < abs(array.strides[-1]):
         return upload(device, array.T).T
-    line, dtype = array[0].size, array.dtype.newbyteorder("=")
-    room = max(PIECE_BYTES // array.itemsize, line)
-    with device, ThreadPoolExecutor(_N_THREADS) as threads:
-        result, step = device.xp.empty(array.shape, dtype), room // line
-        buffer = device.page_locked(room, dtype)
-        for first in range(0, len(array), step):
-            piece = array[first : first + step]
-            staged = buffer[: piece.size].reshape(piece.shape)
-            _copy(threads, staged, piece)
-            result[first : first + step].set(staged, device.xp.cuda.get_current_stream())
-            device.synchronize()  # before the buffer is written again
+    with device:
+        result = device.xp.empty(array.shape, array.dtype.newbyteorder("="))
+
+    def copy(piece: slice, staged: np.ndarray, stream: Any) -> None:
+        staged[...] = array[piece]
+        result[piece].set(staged, stream)
+        stream.synchronize()  # before the buffer is used again
+
+    _in_pieces(device, result, copy)
     return result
 
 
-def _copy(threads: ThreadPoolExecutor, target: np.ndarray, source: np.ndarray) -> None:
-    axis = 0 if len(source) >= _N_THREADS else -1
-    shares = (np.array_split(each, _N_THREADS, axis) for each in (target, source))
-    list(threads.map(np.copyto, *shares))
+def _in_pieces(
+    device: Device, array: Array, copy: Callable[[slice, np.ndarray, Any], None]
+) -> None:
+    """Call `copy` with each piece of the first axis, a buffer of its shape, and this stream."""
+    step = max(1, PIECE_BYTES * len(array) // array.nbytes)
+    with device:
+        stream = device.xp.cuda.get_current_stream()
+
+    def cross(first: int) -> None:
+        shape = min(step, len(array) - first), *array.shape[1:]
+        with device:
+            copy(slice(first, first + step), device.page_locked(shape, array.dtype), stream)
+
+    _HOST.map(cross, range(0, len(array), step))

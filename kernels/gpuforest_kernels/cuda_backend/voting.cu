@@ -10,31 +10,61 @@ struct Tally {
     double scale;
 };
 
-// Adds a leaf's vote, and calls `voted` with each class that got some of it.
+constexpr int AHEAD = 8;  // trees whose leaves a thread looks up before it waits for one
+
+struct Vote {
+    i64 leaf;  // in the whole model; negative if the tree has no vote
+    double value;
+    bool is_shared;  // among several classes
+};
+
+// Calls use(tree, vote) for each tree in order. `leaves` is the row's, `n_rows` apart.
+template <class Use>
+__device__ inline void each_vote(const Packed& packed, i64 first_tree, i64 n_trees,
+                                 const int* leaves, i64 n_rows, bool hard, Use use) {
+    const Trees& trees = packed.trees;
+    for (i64 first = 0; first < n_trees; first += AHEAD) {
+        Vote votes[AHEAD];
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) {
+            i64 tree = min(first + i, n_trees - 1), root = trees.node_start[first_tree + tree];
+            int leaf = leaves ? leaves[tree * n_rows] : -1;
+            i64 node = root + max(leaf, 0);
+            votes[i] = {leaf < 0 ? -1 : node, trees.value[node],
+                        !hard && packed.first_entry && trees.n_entries[node]};
+        }
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i)
+            if (first + i < n_trees) use(first + i, votes[i]);
+    }
+}
+
+// Adds a vote, and calls `voted` with each class that got some of it.
 template <class Voted>
-__device__ inline void add_leaf(const Packed& packed, i64 leaf, i64 n_classes, bool hard,
-                                double* sums, Voted voted) {
+__device__ inline void add_vote(const Packed& packed, Vote vote, i64 n_classes, double* sums,
+                                Voted voted) {
     const Trees& trees = packed.trees;
     if (n_classes == 0) {
-        sums[0] += trees.value[leaf];
-    } else if (!hard && packed.first_entry && trees.n_entries[leaf]) {
-        for (i64 entry = packed.first_entry[leaf]; entry < packed.first_entry[leaf + 1]; ++entry) {
+        sums[0] += vote.value;
+    } else if (vote.is_shared) {
+        for (i64 entry = packed.first_entry[vote.leaf]; entry < packed.first_entry[vote.leaf + 1];
+             ++entry) {
             sums[trees.item[entry]] += trees.share[entry];
             voted(trees.item[entry]);
         }
     } else {
-        sums[int(trees.value[leaf])] += 1;
-        voted(int(trees.value[leaf]));
+        sums[int(vote.value)] += 1;
+        voted(int(vote.value));
     }
 }
 
 extern "C" __global__ void vote(Packed packed, i64 first_tree, i64 n_trees, const int* leaves,
                                 i64 n_rows, i64 n_classes, i64 hard, double* sums) {
     i64 row = thread_number();
-    for (i64 tree = 0; row < n_rows && tree < n_trees; ++tree) {
-        i64 leaf = packed.trees.node_start[first_tree + tree] + leaves[tree * n_rows + row];
-        add_leaf(packed, leaf, n_classes, hard, sums + row * max(n_classes, 1LL), [](int) {});
-    }
+    if (row >= n_rows) return;
+    each_vote(packed, first_tree, n_trees, leaves + row, n_rows, hard, [&](i64, Vote vote) {
+        add_vote(packed, vote, n_classes, sums + row * max(n_classes, 1LL), [](int) {});
+    });
 }
 
 // `changes` is [trees, classes, 2]: losses, then first votes.
@@ -48,35 +78,40 @@ extern "C" __global__ void tally(Packed packed, i64 n_trees, const int* leaves, 
     int truth = n_classes ? int(target) : 0;
     int leader = present ? votes.leader[row] : 0, voters = present ? votes.voters[row] : 0;
     i64 last_loss = present ? votes.loss[row] : 0;
-    for (i64 tree = 0; tree < n_trees; ++tree) {
-        int leaf = present ? leaves[tree * n_rows + row] : -1;
+    auto count = [&](i64 tree, Vote vote) {
         u64 change = 0, *own = reinterpret_cast<u64*>(changes) + (tree * width + truth) * 2;
-        if (leaf >= 0) {
+        if (vote.leaf >= 0) {
             double* sums = votes.sums + row * width;
             ++voters;
             // Only a class that has just had a vote can take the lead.
-            add_leaf(packed, packed.trees.node_start[tree] + leaf, n_classes, hard, sums,
-                     [&](int rival) {
-                         if (rival == leader) return;
-                         double theirs = sums[rival] / votes.cutoff[rival],
-                                ours = sums[leader] / votes.cutoff[leader];
-                         if (theirs > ours || (theirs == ours && rival < leader)) leader = rival;
-                     });
+            add_vote(packed, vote, n_classes, sums, [&](int rival) {
+                if (rival == leader) return;
+                double theirs = sums[rival], ours = sums[leader];
+                if (votes.cutoff[rival] != 1 || votes.cutoff[leader] != 1)
+                    theirs /= votes.cutoff[rival], ours /= votes.cutoff[leader];
+                if (theirs > ours || (theirs == ours && rival < leader)) leader = rival;
+            });
             i64 loss = leader != truth;
             if (n_classes == 0) {
                 double error = sums[0] / voters - target;
                 loss = i64(error * error * votes.scale + 0.5);
             }
             change = u64(loss - last_loss), last_loss = loss;
-            if (voters == 1) atomicAdd(own + 1, 1ULL);
         }
-        if (n_classes == 0) {  // every vote changes the loss, so a warp adds them up first
+        // A warp's rows are many, and mostly of few classes, so it adds up before it files.
+        bool is_first = vote.leaf >= 0 && voters == 1;
+        if (u32 firsts = __ballot_sync(ALL_LANES, is_first)) {
+            firsts &= __match_any_sync(ALL_LANES, truth);
+            if (threadIdx.x % 32 + 1 == __ffs(firsts)) atomicAdd(own + 1, u64(__popc(firsts)));
+        }
+        if (n_classes == 0) {
             for (int step = 16; step; step >>= 1)
                 change += __shfl_xor_sync(ALL_LANES, change, step);
             if (threadIdx.x % 32) change = 0;
         }
         if (change) atomicAdd(own, change);
-    }
+    };
+    each_vote(packed, 0, n_trees, present ? leaves + row : nullptr, n_rows, hard, count);
     if (present)
         votes.leader[row] = leader, votes.voters[row] = voters, votes.loss[row] = last_loss;
 }

@@ -6,6 +6,13 @@
 #pragma once
 #include "structures.cuh"
 
+// A row in a tree's bag.
+struct __align__(16) Draw {
+    i64 master;  // its weight
+    int row;
+    int label;  // its class; 0 in regression
+};
+
 struct Node {
     u64 key;
     i64 weight;  // the sum of its master weights
@@ -33,21 +40,30 @@ struct Channels {
 
 struct Split {
     float gain;  // negative if there is no split
-    int feature;
     u32 choice;  // twice the cut, plus 1 if missing values go left; see categories.cuh for levels
+    int feature;
+    int slot;  // of the node's cells, that holds the feature's codes; negative if none does
 };
 
-// Nodes wait in a queue for their size: small, middling, large or huge.
-constexpr int N_TIERS = 4;
+// Nodes wait in a queue for their size: small, middling or large.
+constexpr int N_TIERS = 3;
 constexpr int ENTRIES_USED = N_TIERS;  // index in `counters`, after the queues' lengths
 
 struct Queues {
     Node* small;
     Node* middling;
     Node* large;
-    Node* huge;
-    i64 most_middling, most_large;
+    i64 most_middling;
     u64* counters;
+
+    __device__ int tier_of(const Node& node) const {
+        return (node.size > SMALL_NODE) + (node.size > most_middling);
+    }
+    // Called by one thread.
+    __device__ void add(const Node& node) const {
+        int tier = tier_of(node);
+        (tier == 0 ? small : tier == 1 ? middling : large)[atomicAdd(&counters[tier], 1ULL)] = node;
+    }
 };
 
 struct Workspace {
@@ -59,14 +75,13 @@ struct Workspace {
     double unit;
     i64* root_weight;
 
-    // By position. Rows and masters have two halves, for even and odd depths.
-    i64 half;
-    int* rows;
-    i64* masters;
+    // By position. Draws have two halves, for even and odd depths, and cells have `n_slots` parts.
+    i64 half, n_slots;
+    Draw* draws;
     int* weights;
     int* amounts;  // weighted targets; the same memory as `weights` in classification
     int* run_end;
-    int* run_total;  // running over the node's runs
+    int* run_total;
     u16* cells;
     Record* leaves;
     Record* splits;
@@ -79,35 +94,12 @@ struct Workspace {
 
     i64 level_pitch;  // scratch for each block: see categories.cuh
     int* level_words;
-    i64* level_keys;
 
-#ifdef CATEGORIES  // if it is 0, their search is compiled out, and takes no registers
-    __device__ bool is_categorical(int feature) const { return CATEGORIES && categorical[feature]; }
-#endif
-};
-
-// One node's view of the workspace. Row i is its i-th, in class order.
-struct Rows {
-    const Workspace& ws;
-    const Node& node;
-
-    __device__ i64 place(int row) const { return (node.depth & 1) * ws.half + node.start + row; }
-    __device__ i64 master(int row) const { return ws.masters[place(row)]; }
-    __device__ double target(int row) const { return ws.targets.values[ws.rows[place(row)]]; }
-    __device__ int code(int row, int feature) const {
-        return ws.codes.at(ws.rows[place(row)], feature);
-    }
-    __device__ int& weight(int row) const { return ws.weights[node.start + row]; }
-    __device__ int& amount(int row) const { return ws.amounts[node.start + row]; }
-    __device__ u16& cell(int row) const { return ws.cells[node.start + row]; }
-
-    __device__ int begin(int run) const { return run ? end(run - 1) : 0; }
-    __device__ int end(int run) const { return ws.run_end[node.start + run]; }
-    __device__ int total(int run) const {
-        return ws.run_total[node.start + run] - (run ? ws.run_total[node.start + run - 1] : 0);
+    __device__ Draw& draw(const Node& node, int depth, int row) const {
+        return (draws + (depth & 1) * half + node.start)[row];
     }
 };
 
-static_assert(sizeof(Node) == 40 && sizeof(Record) == 56 && sizeof(Channels) == 24 &&
-                  sizeof(Split) == 12,
+static_assert(sizeof(Draw) == 16 && sizeof(Node) == 40 && sizeof(Record) == 56 &&
+                  sizeof(Channels) == 24 && sizeof(Split) == 16,
               "grower.py allocates by these sizes");
