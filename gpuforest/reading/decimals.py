@@ -12,14 +12,13 @@ _THOUSANDS: dict[Decimal, Decimal] = {".": ",", ",": "."}
 
 def to_numbers(table: Table, decimal: Decimal | None) -> np.ndarray:
     """A float64 matrix, with NaN where a cell is not a number."""
-    positions = table.positions()
-    kinds, values = table.cells.kinds[positions], table.cells.numbers[positions]
+    kinds, values = table.kinds(), table.gather(table.cells.numbers)
     in_doubt = decimal == "," or (decimal is None and table.semicolons) or (kinds == LOCAL).any()
     if table.cells.text is not None and in_doubt:
         numeric = kinds == LOCAL if table.stores_numbers else is_number(kinds)
-        values[numeric] = _convert(table, table.cells.text, positions[numeric], decimal)
+        values[numeric] = _convert(table, table.cells.text, table.positions()[numeric], decimal)
     if (infinite := np.isinf(values)).any():
-        raise ValueError(f"{table.locate(int(positions[infinite][0]))}: the number is infinite.")
+        raise ValueError(f"{table.place(*np.argwhere(infinite)[0])}: the number is infinite.")
     return values
 
 
@@ -29,7 +28,7 @@ def mark_shown_elsewhere(table: Table, j: int) -> Decimal | None:
     marks = [mark for mark in _THOUSANDS if mark in joined]
     if len(marks) != 1 or table.cells.text is None or not (table.semicolons or marks == [","]):
         return None
-    text = table.cells.text.filter(is_number(table.cells.kinds))
+    text = table.cells.text.filter(is_number(table.cells.kinds)).drop_null()
     proof = matches(text, _pattern(marks[0])) & ~matches(text, _pattern(_THOUSANDS[marks[0]]))
     return marks[0] if proof.any() else None
 

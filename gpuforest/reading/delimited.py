@@ -9,11 +9,16 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from gpuforest.reading.formulas import restored
+from gpuforest.reading.header import find_table
 from gpuforest.reading.options import Options
-from gpuforest.reading.rows import Row, find_table
+from gpuforest.reading.rows import Row, Rows, flatten
 from gpuforest.reading.source import check_bytes, check_cells
-from gpuforest.reading.table import Table
+from gpuforest.reading.table import Table, matches
 
 # Ties go to the earlier one: a comma may be a decimal mark, which a tab or a semicolon is not.
 _SEPARATORS = "\t;,|"
@@ -30,9 +35,44 @@ def split_lines(path: Path, text: str, max_bytes: int) -> list[bytes]:
     return data.splitlines(keepends=True)
 
 
-def parse_rows(path: Path, lines: list[bytes], separator: str, max_bytes: int) -> Iterator[Row]:
-    mark = separator.encode()
-    check_cells(path, sum(line.count(mark) + 1 for line in lines), max_bytes)
+def parse_rows(
+    path: Path, lines: list[bytes], separator: str, max_bytes: int, guarded: bool = False
+) -> Rows:
+    """If the cells may be `guarded` from spreadsheets, the guards are taken off."""
+    data = b"".join(lines)
+    check_cells(path, data.count(separator.encode()) + len(lines), max_bytes)
+    has_quotes, guarded = b'"' in data, guarded and b"'" in data
+    del data
+    text, numbers, widths = _split(lines, separator, has_quotes) or flatten(
+        _parse(path, lines, separator)
+    )
+    if guarded:
+        marked = pc.starts_with(pc.ascii_ltrim(text, " "), "'")
+        bare = [restored(cell.lstrip(" ")) for cell in text.filter(marked).to_pylist()]
+        text = pc.replace_with_mask(text, marked, pa.array(bare, text.type))
+    return Rows.of(text, numbers, widths)
+
+
+def _split(
+    lines: list[bytes], separator: str, has_quotes: bool
+) -> tuple[pa.Array, np.ndarray, np.ndarray] | None:
+    """The quick way: cut at every separator. None unless all quotes enclose whole pieces."""
+    if separator == " ":  # of which a run counts as one
+        return None
+    whole = pc.ascii_rtrim(pa.array(lines, pa.large_string()), "\r\n")
+    pieces = pc.split_pattern(whole, separator)
+    text = pieces.flatten()
+    if has_quotes:
+        quoting = whole.filter(pc.match_substring(whole, '"'))
+        mark = f"\\x{{{ord(separator):x}}}"
+        piece = f'( *"[^"{mark}]*"|[^"{mark}]*)'
+        if not matches(quoting, f"^{piece}({mark}{piece})*$").all():
+            return None
+        text = pc.ascii_trim(text, ' "')
+    return text, np.arange(len(lines)) + 1, np.diff(pieces.offsets).astype(np.int64)
+
+
+def _parse(path: Path, lines: list[bytes], separator: str) -> Iterator[Row]:
     text = map(bytes.decode, lines)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
@@ -52,9 +92,7 @@ def read_delimited(path: Path, text: str, options: Options) -> Table:
     content = (line for line in lines if line.strip(b" \t\r\n,;") and not line.startswith(b"#"))
     probe = list(islice(content, _PROBE_LINES))
     separator = declared[1] if declared else _separator(probe)
-    rows = parse_rows(path, lines, separator, options.max_bytes)
-    if "'" in text:
-        rows = (Row(line, list(map(restored, cells))) for line, cells in rows)
+    rows = parse_rows(path, lines, separator, options.max_bytes, guarded=True)
     table = find_table(path.name, rows, options.missing)
     # R quotes all text, so that in its files a bare NA is missing and a quoted one is not.
     quotes_text = len(probe) > 1 and probe[0].startswith(b'"') and b'"' in probe[-1]

@@ -7,9 +7,10 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+from gpuforest.reading.header import find_table
 from gpuforest.reading.names import listing, not_found
 from gpuforest.reading.options import Options
-from gpuforest.reading.rows import Row, find_table
+from gpuforest.reading.rows import Row, Rows, flatten
 from gpuforest.reading.source import check_bytes, check_cells, parsing, read_bytes
 from gpuforest.reading.table import Table, number_text
 
@@ -53,7 +54,8 @@ def read_excel(path: Path, options: Options) -> Table:
         values = sheets[name].to_python(skip_empty_area=False)
     rows = (Row(number, list(map(_text, row))) for number, row in enumerate(values, 1))
     source = f"{path.name} [{name}]" if len(sheets) > 1 else path.name
-    return replace(find_table(source, rows, options.missing, unit="row"), stores_numbers=True)
+    table = find_table(source, Rows.of(*flatten(rows)), options.missing, unit="row")
+    return replace(table, stores_numbers=True)
 
 
 def _inspect(path: Path, data: bytes, options: Options) -> str | None:

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,10 +21,29 @@ _BOOLEANS = {"true": "True", "false": "False"}
 _MISSING_LEVELS = ("NA", "#N/A", "<NA>", "NaN", "nan")
 
 
+class Labels(NamedTuple):
+    """A column of text."""
+
+    levels: tuple[str, ...]  # sorted
+    codes: np.ndarray  # each cell's number among them, or −1 if it is missing
+
+    @classmethod
+    def of(cls, texts: Sequence[str | None], codes: np.ndarray) -> "Labels":
+        """The cells ``texts[codes]``. Accents get one form, so that what looks equal is equal."""
+        texts = [text and unicodedata.normalize("NFC", text) for text in texts]
+        levels = tuple(sorted(set(filter(None, texts))))
+        numbers: dict[str | None, int] = {level: number for number, level in enumerate(levels)}
+        return cls(levels, np.array([numbers.get(text, -1) for text in texts])[codes])
+
+    def series(self, name: str) -> pd.Series:
+        """Of a column in which no cell is missing."""
+        return pd.Series(pd.Index(self.levels).take(self.codes), name=name)
+
+
 def feature_frame(table: Table, declared: set[int], options: Options) -> pd.DataFrame:
     """`declared` holds the columns that are categories whatever their cells look like."""
     has_words = (table.kinds() == WORD).any(axis=0)
-    categories = {}
+    categories, dtype_of = {}, cache(lambda levels: pd.CategoricalDtype(list(levels)))
     for j in sorted(declared | set(np.flatnonzero(has_words).tolist())):
         if j not in declared:
             if options.features is not None:
@@ -30,7 +52,9 @@ def feature_frame(table: Table, declared: set[int], options: Options) -> pd.Data
         cells = _levels(table, j)
         if j not in declared:
             check_one_spelling(table, j, cells)
-        categories[table.names[j]] = pd.Categorical(np.array(cells, object))
+        categories[table.names[j]] = pd.Categorical.from_codes(
+            cells.codes, dtype=dtype_of(cells.levels)
+        )
 
     numeric = table.select([j for j, name in enumerate(table.names) if name not in categories])
     frame = pd.DataFrame(to_numbers(numeric, options.decimal), columns=numeric.names, copy=False)
@@ -39,22 +63,25 @@ def feature_frame(table: Table, declared: set[int], options: Options) -> pd.Data
     return frame
 
 
-def labels(table: Table, j: int, absent: np.ndarray) -> list[str | None]:
-    """A column's text. Accents have one form, so that text that looks equal is equal."""
-    cells = zip(table.text(j), absent.tolist(), strict=True)
-    return [None if gone else unicodedata.normalize("NFC", cell) for cell, gone in cells]
-
-
-def _levels(table: Table, j: int) -> list[str | None]:
-    kinds = table.column_kinds(j)
-    absent = kinds == EMPTY
-    if table.na != "text" and (kinds == MARKER).any():
-        absent |= (kinds == MARKER) & np.isin(np.array(table.text(j), object), _MISSING_LEVELS)
-    cells = labels(table, j, absent)
+def _levels(table: Table, j: int) -> Labels:
+    texts, codes = table.distinct(j)
+    kinds = _kinds(table, j, texts, codes).tolist()
+    markers = () if table.na == "text" else _MISSING_LEVELS
+    given = [
+        None if kind == EMPTY or (kind == MARKER and text in markers) else text
+        for text, kind in zip(texts, kinds, strict=True)
+    ]
     # Excel, R and pandas each have their own case for booleans.
-    if all(level.lower() in _BOOLEANS for level in set(cells) if level):
-        return [_BOOLEANS[cell.lower()] if cell else None for cell in cells]
-    return cells
+    if all(text.lower() in _BOOLEANS for text in given if text):
+        given = [text and _BOOLEANS[text.lower()] for text in given]
+    return Labels.of(given, codes)
+
+
+def _kinds(table: Table, j: int, texts: list[str], codes: np.ndarray) -> np.ndarray:
+    """The kind of each of the texts that `Table.distinct` gave."""
+    kinds = np.empty(len(texts), np.uint8)
+    kinds[codes] = table.column_kinds(j)
+    return kinds
 
 
 def not_a_number(table: Table, j: int, context: str, advice: str = "") -> ValueError:
@@ -67,30 +94,33 @@ def not_a_number(table: Table, j: int, context: str, advice: str = "") -> ValueE
 
 def check_not_numeric(table: Table, j: int) -> None:
     """Refuse a column with words that is better explained as damaged numbers, or as dates."""
-    kinds, text = table.column_kinds(j), np.array(table.text(j), object)
-    numbers, words = text[is_number(kinds)], text[kinds == WORD]
-    levels = set(words)
+    kinds, (texts, codes) = table.column_kinds(j), table.distinct(j)
+    own = _kinds(table, j, texts, codes)
+    levels = [texts[k] for k in np.flatnonzero(own == WORD)]
     advice = f" If {table.names[j]!r} is a category, name it in categorical."
-    if len(numbers) >= len(words) or len(set(numbers)) >= len(levels):
+    if is_number(kinds).sum() >= (kinds == WORD).sum() or is_number(own).sum() >= len(levels):
         raise not_a_number(table, j, f"unlike other values of {table.names[j]!r}", advice)
     if 2 * sum(map(is_measurement, levels)) > len(levels):
         raise not_a_number(table, j, "though it looks like a quantity", advice)
     if all(map(DATE.fullmatch, levels)):
         raise ValueError(
-            f"{table.place(int((kinds == WORD).argmax()), j)}: {words[0]!r} is a date. "
+            f"{table.place(int((kinds == WORD).argmax()), j)}: {levels[0]!r} is a date. "
             "Turn the column into numbers, or name it in ignore or in categorical."
         )
 
 
-def check_one_spelling(table: Table, j: int, cells: list[str | None]) -> None:
+def check_one_spelling(table: Table, j: int, cells: Labels) -> None:
     """Tumour and tumour may be one class, but Aa and AA are two genotypes: only the user knows."""
+    folded = [unicodedata.normalize("NFKC", level).casefold() for level in cells.levels]
+    folded = [" ".join(level.removesuffix(".").split()) for level in folded]
+    if len(set(folded)) == len(folded):
+        return
     commonest: dict[str, str] = {}
-    for level, _ in Counter(filter(None, cells)).most_common():
-        words = unicodedata.normalize("NFKC", level).casefold().removesuffix(".").split()
-        other = commonest.setdefault(" ".join(words), level)
-        if other != level:
+    for code, _ in Counter(cells.codes[cells.codes >= 0].tolist()).most_common():
+        level = cells.levels[code]
+        if (other := commonest.setdefault(folded[code], level)) != level:
             raise ValueError(
-                f"{table.place(cells.index(level), j)}: {level!r} differs from {other!r} only in "
-                f"letter case or typing. Correct it, or name {table.names[j]!r} in categorical "
-                "to keep them apart."
+                f"{table.place(int((cells.codes == code).argmax()), j)}: {level!r} differs from "
+                f"{other!r} only in letter case or typing. Correct it, or name {table.names[j]!r} "
+                "in categorical to keep them apart."
             )

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuforest.reading.delimited import parse_rows, split_lines
+from gpuforest.reading.header import build_table
 from gpuforest.reading.layout import turn
 from gpuforest.reading.names import listing
 from gpuforest.reading.options import Options
-from gpuforest.reading.rows import build_table, without_blanks
 from gpuforest.reading.source import read_text
 from gpuforest.reading.table import Table
 
@@ -18,8 +18,8 @@ VERSION = re.compile(r'"?#1\.[23]"?[ \t]*[\r\n]')
 def read_gct(path: Path, text: str, options: Options) -> tuple[Table, Table | None]:
     """The matrix and any sample annotations, each with a row per sample."""
     lines = split_lines(path, text, options.max_bytes)
-    rows = without_blanks(parse_rows(path, lines, "\t", options.max_bytes))
-    _, sizes, header = next(rows, None), next(rows, None), next(rows, None)
+    rows = parse_rows(path, lines, "\t", options.max_bytes)
+    _, sizes, header = [*rows[:3], None, None, None][:3]
     counts = " ".join(sizes.cells).split() if sizes else []
     if not VERSION.match(text) or header is None or not _are_counts(counts, (2, 4)):
         raise ValueError(
@@ -27,7 +27,7 @@ def read_gct(path: Path, text: str, options: Options) -> tuple[Table, Table | No
             "a line with the numbers of genes and samples, then the header."
         )
     n_genes, n_samples, n_descriptions, n_annotations = map(int, [*counts, "1", "0"][:4])
-    table = build_table(path.name, header, rows, options.missing)
+    table = build_table(path.name, header, rows[3:], options.missing)
     found = len(table) - n_annotations, len(table.names) - 1 - n_descriptions
     if found != (n_genes, n_samples) or 0 in found:
         raise ValueError(

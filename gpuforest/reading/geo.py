@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuforest.reading.delimited import parse_rows, split_lines
+from gpuforest.reading.header import build_table
 from gpuforest.reading.layout import turn
 from gpuforest.reading.names import fold
 from gpuforest.reading.options import Options
-from gpuforest.reading.rows import Row, build_table, without_blanks
+from gpuforest.reading.rows import Row
 from gpuforest.reading.source import check_cells
 from gpuforest.reading.table import Table
 
@@ -29,10 +30,8 @@ def read_geo_matrix(path: Path, text: str, options: Options) -> Table:
             "counts from the series' supplementary files, and give this file as the sample sheet."
         )
     # Blank lines stand in for the rest, to keep the line numbers.
-    rows = without_blanks(
-        parse_rows(path, [b"\n"] * begin + lines[begin:end], "\t", options.max_bytes)
-    )
-    table = build_table(path.name, next(rows, Row(begin, [])), rows, options.missing)
+    rows = parse_rows(path, [b"\n"] * begin + lines[begin:end], "\t", options.max_bytes)
+    table = build_table(path.name, next(iter(rows), Row(begin, [])), rows[1:], options.missing)
     return turn(table, 0, range(1, len(table.names)))
 
 
@@ -40,15 +39,15 @@ def read_geo_samples(path: Path, text: str, options: Options) -> Table:
     """A sample sheet: a column for each key of the characteristics, and for each other field."""
     lines = split_lines(path, text, options.max_bytes)
     wanted = [line if line.startswith((b"!Sample_", b'"!Sample_')) else b"\n" for line in lines]
-    rows = list(without_blanks(parse_rows(path, wanted, "\t", options.max_bytes)))
+    rows = list(parse_rows(path, wanted, "\t", options.max_bytes))
     accessions = next((row for row in rows if row.cells[0] == "!Sample_geo_accession"), None)
-    ids = [cell.strip() for cell in accessions.cells[1:] if cell.strip()] if accessions else []
+    ids = list(filter(None, accessions.cells[1:])) if accessions else []
     if not ids:
         raise ValueError(f"{path.name} has no !Sample_geo_accession line.")
     columns: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
     for line, (label, *values) in rows:
-        if len(values) < len(ids) or any(map(str.strip, values[len(ids) :])):
+        if len(values) < len(ids) or any(values[len(ids) :]):
             raise ValueError(
                 f"{path.name}, line {line} has {len(values):,} values for {len(ids):,} samples."
             )
@@ -70,6 +69,6 @@ def _entry(field: str, cell: str) -> tuple[str, str]:
     """A characteristic carries its own key, since its line differs from sample to sample."""
     key, colon, value = cell.partition(":")
     if not (field.startswith("characteristics_") and colon):
-        return field, cell.strip()
+        return field, cell
     channel = field.removeprefix("characteristics_")
     return key.strip() + ("" if channel == "ch1" else f":{channel}"), value.strip()

@@ -16,7 +16,7 @@ import numpy as np
 from gpuforest.reading import h5ad_worker
 from gpuforest.reading.options import Options
 from gpuforest.reading.source import BYTES_PER_CELL, too_large
-from gpuforest.reading.table import EMPTY, PLAIN, PLAIN_NUMBER, Cells, Table
+from gpuforest.reading.table import PLAIN_NUMBER, Cells, Table
 
 # Far slower than any sound file is read.
 _START_SECONDS = 30
@@ -36,7 +36,7 @@ def read_h5ad(path: Path, options: Options) -> tuple[Table, Table | None]:
     for value in options.missing or ():
         if re.match(PLAIN_NUMBER, value):
             numbers[numbers == float(value)] = np.nan
-    cells = Cells(None, np.where(np.isnan(numbers), np.uint8(EMPTY), np.uint8(PLAIN)), numbers)
+    cells = Cells.from_numbers(numbers)
     table = replace(Table.column_major(path.name, labels["names"], cells), ids=labels["ids"])
     if not labels["columns"]:
         return table, None

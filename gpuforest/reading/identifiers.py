@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuforest.reading.names import find, fold, listing, not_found, pair, repeated
+from gpuforest.reading.names import find, find_all, fold, listing, not_found, pair, repeated
 from gpuforest.reading.options import Options
 from gpuforest.reading.table import EMPTY, WORD, Table
 
@@ -74,9 +74,7 @@ def _is_row_numbers(table: Table, j: int) -> bool:
 def id_columns(table: Table, options: Options) -> list[int]:
     """Every column that identifies samples, the best choice for the index first."""
     declared = () if options.features else options.categorical
-    spoken_for = {
-        find(name, table.names, table.source) for name in (*options.roles, *options.keep, *declared)
-    }
+    spoken_for = find_all((*options.roles, *options.keep, *declared), table.names, table.source)
     if options.features:
         spoken_for |= set(pair(options.features, table.names).values())
     has_words = (table.kinds() == WORD).any(axis=0)
@@ -99,8 +97,8 @@ def _rank(table: Table, j: int, has_words: bool) -> int | None:
         return 2
     if not (certain or likely or subject or has_words):
         return None
-    values = table.text(j)
-    share = len(set(values)) / len(values)
+    values, codes = table.distinct(j)
+    share = len(values) / len(codes)
     if certain:
         return 3 if share < 1 and not key and not has_words else 0
     if key == "sample" and share > 0.5:
@@ -109,15 +107,18 @@ def _rank(table: Table, j: int, has_words: bool) -> int | None:
         return 1 if share == 1 and all(values) else 3
     if not has_words:
         given = list(filter(None, values))
-        if not (likely and given and all(map(str.isdecimal, given)) and not repeated(given)):
+        differ = len(given) == np.count_nonzero(np.array(values, object)[codes])
+        if not (likely and given and all(map(str.isdecimal, given)) and differ):
             return None
         return 1 if all(values) else 3
-    # Measurements with a stray word or a unit are distinct too, and must reach their own error.
-    if not likely and np.mean([is_measurement(value) for value in values]) >= 0.5:
+    if share < 0.9:
         return None
-    if share == 1 and all(values) and (likely or j == 0 or len(values) >= ENOUGH_TO_JUDGE):
+    # Measurements with a stray word or a unit are distinct too, and must reach their own error.
+    if not likely and np.array(list(map(is_measurement, values)))[codes].mean() >= 0.5:
+        return None
+    if share == 1 and all(values) and (likely or j == 0 or len(codes) >= ENOUGH_TO_JUDGE):
         return 1
-    if share >= 0.9 and len(values) >= ENOUGH_TO_JUDGE:
+    if len(codes) >= ENOUGH_TO_JUDGE:
         return 1 if j == 0 else 3
     return None
 
@@ -150,7 +151,7 @@ def is_measurement(value: str) -> bool:
 
 def index_by_id(table: Table, chosen: int | None, options: Options) -> Table:
     """Move the ID column to `ids`, and drop other columns that identify samples."""
-    ignored = {find(name, table.names, table.source) for name in options.ignore}
+    ignored = find_all(options.ignore, table.names, table.source)
     found = [j for j in id_columns(table, options) if j not in ignored]
     if chosen is None and options.id_column is not None:
         chosen = find(options.id_column, table.names, table.source)

@@ -58,9 +58,16 @@ def check_serials(X: pd.DataFrame, y: pd.Series, task: Task, kept: set[str]) -> 
 
 
 def _as_numbers(X: pd.DataFrame) -> np.ndarray:
-    levels = X.select_dtypes("category")
-    codes = {name: column.cat.codes.replace(-1, np.nan) for name, column in levels.items()}
-    return (X.assign(**codes) if codes else X).to_numpy(float)
+    """With a category's levels numbered."""
+    is_category = np.array([dtype.name == "category" for dtype in X.dtypes])
+    if not is_category.any():
+        return X.to_numpy(float)
+    values = np.empty(X.shape, order="F")
+    values[:, ~is_category] = X.loc[:, ~is_category]
+    for j in np.flatnonzero(is_category):
+        codes = X.iloc[:, j].array.codes
+        values[:, j] = np.where(codes < 0, np.nan, codes)
+    return values
 
 
 def _recodings(values: np.ndarray, y: pd.Series) -> list[int]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+_GAP, _R_PREFIX, _NOT_WORD = map(re.compile, (r"[\s_.\-]+", r"^X(?=\d)", r"\W"))
 _RAW_DATA_SUFFIX = re.compile(r"(\.?Aligned\.\S*|[._]sorted)?\.(bam|sam|cram|cel)(\.gz)?$", re.I)
 
 
@@ -26,15 +27,15 @@ def heading(name: str) -> str:
 
 def fold(name: str) -> str:
     """The name without its letter case, and with one spelling of a gap between words."""
-    return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    return _GAP.sub(" ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
 def _as_r_spells_it(name: str) -> str:
     """The name without what R's `make.names` and read counters do to it. Zeros are kept."""
-    if _RAW_DATA_SUFFIX.search(name):
+    if "." in name and _RAW_DATA_SUFFIX.search(name):
         name = _RAW_DATA_SUFFIX.sub("", re.split(r"[/\\]", name)[-1])
-    name = re.sub(r"^X(?=\d)", "", unicodedata.normalize("NFKC", name))
-    return re.sub(r"\W", ".", name).casefold()
+    name = _R_PREFIX.sub("", unicodedata.normalize("NFKC", name))
+    return _NOT_WORD.sub(".", name).casefold()
 
 
 def find(name: str, names: Sequence[str], source: str) -> int | None:
@@ -46,6 +47,19 @@ def find(name: str, names: Sequence[str], source: str) -> int | None:
     if len(found) > 1:
         raise ValueError(f"{source} has {len(found)} entries called {name!r}. Rename all but one.")
     return found[0] if found else None
+
+
+def find_all(wanted: Iterable[str], names: Sequence[str], source: str) -> set[int]:
+    """The positions that `find` gives for any of `wanted`."""
+    alike = defaultdict(list)
+    for i, name in enumerate(names if (wanted := list(wanted)) else ()):
+        alike[fold(name)].append(i)
+    found = set()
+    for name in wanted:
+        places = alike[fold(name)]
+        if (k := find(name, [names[i] for i in places], source)) is not None:
+            found.add(places[k])
+    return found
 
 
 def not_found(role: str, name: str, names: Sequence[str], source: str) -> ValueError:

@@ -1,22 +1,14 @@
-"""From the rows of a text file or a worksheet to a `Table`: the header, then the body."""
+"""The rows of a text file or a worksheet, of any widths, as one flat array of cells."""
 
-import re
-import statistics
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gpuforest.reading.names import repeated
-from gpuforest.reading.table import EMPTY, LOCAL_NUMBER, MARKERS, PLAIN_NUMBER, Cells, Table
-
-_PROBE_ROWS = 30
-_PROBE_CELLS = 200
-_BATCH_CELLS = 2**16
-_NUMBER = re.compile(f"{PLAIN_NUMBER}|{LOCAL_NUMBER}")
-_TOTAL = re.compile(r"(grand )?totals?:?", re.I)
+_BATCH_CELLS = 2**16  # that are held as Python strings at once
 
 
 class Row(NamedTuple):
@@ -24,146 +16,52 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def without_blanks(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row.cells)))
-
-
-def find_table(
-    source: str, rows: Iterable[Row], missing: Sequence[str] | None, unit: str = "line"
-) -> Table:
-    """The table in rows that may start with titles and comments."""
-    rows = without_blanks(rows)
-    probe: list[Row] = []
-    for row in rows:
-        # Only the last of the leading comments can be a header.
-        if probe and not _is_comment(probe[-1]):
-            probe.append(row)
-            break
-        probe = [*probe[-1:], row] if not _is_comment(row) else [row]
-    probe += islice(rows, _PROBE_ROWS)
-    if not probe:
-        raise ValueError(f"{source} is empty.")
-    start = _header_position(probe)
-    header, body = probe[start], probe[start + 1 :]
-    if _is_data(header):
-        raise ValueError(
-            f"{source}, {unit} {header.line} holds numbers where column names are expected. "
-            "Add a header."
-        )
-    if _lacks_corner(header, body):
-        header = Row(header.line, ["", *header.cells])
-    table = build_table(source, header, chain(body, rows), missing, unit)
-    first = table.text(0)
-    if _TOTAL.fullmatch(first[-1]) and first.count(first[-1]) == 1:
-        raise ValueError(
-            f"{table.place(-1, 0)}: {first[-1]!r} looks like a row of totals. "
-            "Delete the row, or rename it if it is data."
-        )
-    if start:
-        return table.noting(f"{source}: the header is {unit} {header.line}; all above is skipped.")
-    return table
-
-
-def build_table(
-    source: str,
-    header: Row,
-    body: Iterable[Row],
-    missing: Sequence[str] | None,
-    unit: str = "line",
-) -> Table:
-    width = _reach(header.cells)
-    names = [name.strip() for name in header.cells[:width]]
-    lines: list[int] = []
+def flatten(rows: Iterable[Row]) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """The arguments of `Rows.of`."""
+    lines, widths, batches = [], [], []
     batch: list[str] = []
-    batches = []
-    for line, cells in body:
-        if len(cells) < width or any(map(str.strip, cells[width:])):
-            count = len(cells) if len(cells) < width else _reach(cells)
-            raise ValueError(
-                f"{source}, {unit} {line} has {count:,} fields, "
-                f"but the header on {unit} {header.line} names {width:,}."
-            )
+    for line, cells in rows:
         lines.append(line)
-        batch += cells[:width]
+        widths.append(len(cells))
+        batch += cells
         if len(batch) >= _BATCH_CELLS:
             batches.append(pa.array(batch, pa.large_string()))
             batch = []
-    if not lines or not names:
-        raise ValueError(f"{source} has no data below its header.")
     text = pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])
-    del batches
-
-    def locate(position: int) -> str:
-        i, j = divmod(position, width)
-        return f"{source}, {unit} {lines[i]}, column {repr(names[j]) if names[j] else j + 1}"
-
-    offsets = np.arange(len(lines)) * width
-    table = Table(source, names, Cells.from_text(text, missing), offsets, np.arange(width), locate)
-    used = [j for j, name in enumerate(names) if name or (table.column_kinds(j) != EMPTY).any()]
-    for j in used[1:]:
-        if not names[j]:
-            raise ValueError(f"{source}, {unit} {header.line}: column {j + 1} has no name.")
-    return table.select(used)
+    return text, np.array(lines, np.int64), np.array(widths, np.int64)
 
 
-def _header_position(probe: list[Row]) -> int:
-    filled = [sum(map(bool, map(str.strip, row.cells))) for row in probe]
-    typical = statistics.median_high(filled[len(filled) // 2 :])
-    start = 0
-    if len(probe) > 1 and _is_comment(probe[0]) and (filled[0] < typical or _is_names(probe[1])):
-        start = 1
-    candidates = range(start, len(probe))
-    # A header may be one short, having no name for the row names. Titles are far shorter.
-    enough = typical - 1 if typical > 3 else typical
-    full = next((i for i in candidates if filled[i] >= enough), start)
-    if _is_names(probe[full]) and not all(map(_is_names, probe[full + 1 :])):
-        return full
-    return next((i for i in candidates if 2 * filled[i] >= typical), start)
+@dataclass(frozen=True)
+class Rows:
+    """The rows that are not blank. Row i has the cells ``text[starts[i] :][: widths[i]]``."""
 
+    text: pa.Array  # without surrounding spaces
+    lines: np.ndarray  # where each is in the file
+    starts: np.ndarray
+    widths: np.ndarray
+    reaches: np.ndarray  # the widths, less empty cells at the end
 
-def _lacks_corner(header: Row, body: list[Row]) -> bool:
-    """Whether this is R's header, which has no field above the row names."""
-    width = _reach(header.cells)
-    return (
-        bool(body)
-        and all(len(row.cells) > len(header.cells) for row in body)
-        and max(_reach(row.cells) for row in body) == width + 1
-        and (
-            not all(_NUMBER.match(row.cells[0]) for row in body)
-            or not repeated(row.cells[0] for row in body)
-        )
-    )
+    @classmethod
+    def of(cls, text: pa.Array, lines: np.ndarray, widths: np.ndarray) -> Self:
+        text, starts = pc.utf8_trim_whitespace(text), np.cumsum(widths) - widths
+        empty, reaches = np.asarray(pc.binary_length(text)) == 0, widths.copy()
+        open_ended = np.flatnonzero(widths)
+        open_ended = open_ended[empty[starts[open_ended] + widths[open_ended] - 1]]
+        if len(open_ended):
+            # Where the run of empty cells begins in which each of these rows ends.
+            runs = np.flatnonzero(empty & np.r_[True, ~empty[:-1]])
+            ends = starts[open_ended] + widths[open_ended]
+            reaches[open_ended] = runs[runs.searchsorted(ends) - 1] - starts[open_ended]
+        kept = reaches > 0
+        return cls(text, lines[kept], starts[kept], widths[kept], reaches[kept])
 
+    def __len__(self) -> int:
+        return len(self.lines)
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#")
+    def __iter__(self) -> Iterator[Row]:
+        for line, start, width in zip(self.lines, self.starts, self.widths, strict=True):
+            yield Row(int(line), self.text.slice(start, width).to_pylist())
 
-
-def _sample(row: Row) -> list[str]:
-    return [cell for cell in map(str.strip, row.cells[:_PROBE_CELLS]) if cell]
-
-
-def _is_names(row: Row) -> bool:
-    cells = _sample(row)
-    markers = sum(cell.lower() in MARKERS for cell in cells)
-    return 2 * markers < len(cells) and not any(map(_NUMBER.match, cells))
-
-
-def _is_data(row: Row) -> bool:
-    """Numbers serve as names if they are distinct IDs, or ordered as wavelengths are."""
-    cells = _sample(row)
-    numbers = [cell for cell in cells if _NUMBER.match(cell)]
-    if 2 * len(numbers) <= len(cells):
-        return False
-    if len(numbers) - len(set(numbers)) > max(1, len(numbers) // 10):
-        return True
-    if all(map(str.isdigit, numbers)):
-        return False
-    pointed = (cell.replace(",", ".") for cell in numbers)
-    values = [float(cell) for cell in pointed if re.match(PLAIN_NUMBER, cell)]
-    return len(values) < 5 or sorted(values) not in (values, values[::-1])
-
-
-def _reach(cells: list[str]) -> int:
-    """The number of fields, less empty ones at the end."""
-    return next((j for j in range(len(cells), 0, -1) if cells[j - 1].strip()), 0)
+    def __getitem__(self, part: slice) -> Self:
+        fields = ("lines", "starts", "widths", "reaches")
+        return replace(self, **{name: getattr(self, name)[part] for name in fields})

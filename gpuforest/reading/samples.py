@@ -68,7 +68,7 @@ def load_samples(
         table = table.noting(f"Ignored samples: {listing(sorted(ignored))}.")
     if sheet is not None and link is not None:
         table, sheet = join(table, sheet, link.sheet_column, options)
-    position = {name: i for i, name in enumerate(ids)}
+    position = {name: i for i, name in enumerate(ids if sheets else ())}
     sheets = [other.take([position[name] for name in table.ids or ()]) for other in sheets]
     return Samples(table, sheets if sheet is None else [sheet, *sheets], orientation, names)
 

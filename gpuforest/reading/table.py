@@ -6,6 +6,7 @@ cell can still say where in the file it came from.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
@@ -24,6 +25,9 @@ LOCAL_NUMBER = (
     rf"^[+\-−]?([0-9]{{1,3}}([.,{GROUPING}][0-9]{{3}})+|[0-9]+)([.,][0-9]+)?([eE][+\-−]?[0-9]+)?$"
 )
 
+_BLOCK_CELLS = 2**16
+_DIGITS, _OPENINGS = (np.isin(np.arange(256), list(of)) for of in (b"0123456789", b"+-.0123456789"))
+
 Positions = Sequence[int] | np.ndarray
 
 
@@ -35,28 +39,52 @@ def _among(text: pa.Array, values: Sequence[str]) -> np.ndarray:
     return np.asarray(pc.is_in(text, pa.array(values, pa.large_string())))
 
 
+def _plain_numbers(text: pa.Array) -> np.ndarray:
+    """The value of each cell that matches PLAIN_NUMBER, and otherwise NaN."""
+    numbers = np.full(len(text), np.nan)
+    edges = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+    if edges[0] == edges[-1]:
+        return numbers
+    # Converting is quicker than matching, so it is tried first on what opens and ends as a number.
+    letters = np.frombuffer(text.buffers()[2], np.uint8)
+    opens = _OPENINGS[letters.take(edges[:-1], mode="clip")] & (edges[1:] > edges[:-1])
+    likely = opens & _DIGITS[letters[edges[1:] - 1]]
+    with suppress(pa.ArrowInvalid):
+        numbers[likely] = pc.cast(text.filter(likely), pa.float64())
+        opens &= ~likely
+    if opens.any():
+        opens[opens] = matches(text.filter(opens), PLAIN_NUMBER)
+        numbers[opens] = pc.cast(text.filter(opens), pa.float64())
+    return numbers
+
+
 class Cells(NamedTuple):
-    text: pa.Array | None  # None for a matrix that was stored as numbers.
+    text: pa.Array | None  # None, or a null, for what was stored as numbers.
     kinds: np.ndarray
     numbers: np.ndarray  # NaN unless the cell is PLAIN.
 
     @classmethod
-    def from_text(cls, text: pa.Array, missing: Sequence[str] | None) -> Self:
-        """Classify cells. Those in `missing` are EMPTY, and then no cell is a MARKER."""
-        text = pc.utf8_trim_whitespace(text.fill_null(""))
-        plain = matches(text, PLAIN_NUMBER)
-        if missing:
-            plain = plain & ~_among(text, missing)
-        numbers = np.full(len(text), np.nan)
-        numbers[plain] = np.asarray(pc.cast(text.filter(plain), pa.float64()))
+    def from_numbers(cls, numbers: np.ndarray) -> Self:
+        return cls(None, np.where(np.isnan(numbers), np.uint8(EMPTY), np.uint8(PLAIN)), numbers)
 
-        rest = text.filter(~plain)
+    @classmethod
+    def from_text(cls, text: pa.Array, missing: Sequence[str] | None) -> Self:
+        """Classify trimmed cells. Those in `missing` are EMPTY, and then no cell is a MARKER."""
+        numbers = np.empty(len(text))
+        for first in range(0, len(text), _BLOCK_CELLS):
+            numbers[first:][:_BLOCK_CELLS] = _plain_numbers(text.slice(first, _BLOCK_CELLS))
+        if missing:
+            numbers[_among(text, missing)] = np.nan
+        plain = ~np.isnan(numbers)
+
+        coded = text.filter(~plain).dictionary_encode()
+        rest = coded.dictionary
         other = np.where(matches(rest, LOCAL_NUMBER), np.uint8(LOCAL), np.uint8(WORD))
         if missing is None:
             other[_among(pc.utf8_lower(rest), MARKERS)] = MARKER
         other[_among(rest, ["", *(missing or ())])] = EMPTY
         kinds = np.full(len(text), PLAIN, np.uint8)
-        kinds[~plain] = other
+        kinds[~plain] = other[coded.indices.to_numpy()]
         return cls(text, kinds, numbers)
 
 
@@ -86,7 +114,7 @@ class Table:
     def from_columns(
         cls, source: str, columns: Mapping[str, Sequence[str]], missing: Sequence[str] | None
     ) -> "Table":
-        flat = [cell for column in columns.values() for cell in column]
+        flat = [cell.strip() for column in columns.values() for cell in column]
         cells = Cells.from_text(pa.array(flat, pa.large_string()), missing)
         return cls.column_major(source, list(columns), cells)
 
@@ -106,16 +134,39 @@ class Table:
         return self.rows[:, None] + self.columns
 
     def kinds(self) -> np.ndarray:
-        return self.cells.kinds[self.positions()]
+        return self.gather(self.cells.kinds)
+
+    def gather(self, flat: np.ndarray) -> np.ndarray:
+        """This table's part of one of the arrays of `cells`, as a matrix."""
+        matrix = np.empty((len(self), len(self.columns)), flat.dtype)
+        step = max(1, _BLOCK_CELLS // max(len(self.columns), 1))
+        for first in range(0, len(self), step):
+            matrix[first : first + step] = flat[
+                self.rows[first : first + step, None] + self.columns
+            ]
+        return matrix
 
     def column_kinds(self, j: int) -> np.ndarray:
         return self.cells.kinds[self.rows + self.columns[j]]
 
     def text(self, j: int) -> list[str]:
+        return self._text(j).to_pylist()
+
+    def distinct(self, j: int) -> tuple[list[str], np.ndarray]:
+        """A column's texts in the order in which they first appear, and which each cell has."""
+        coded = self._text(j).dictionary_encode()
+        return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+
+    def _text(self, j: int) -> pa.Array:
         positions = self.rows + self.columns[j]
         if self.cells.text is None:
-            return [number_text(value) for value in self.cells.numbers[positions].tolist()]
-        return self.cells.text.take(positions).to_pylist()
+            return pa.array(map(number_text, self.cells.numbers[positions].tolist()), pa.string())
+        text = self.cells.text.take(positions)
+        if not text.null_count:
+            return text
+        # Arrow prints a float64 with the digits that read back as the same float64.
+        numbers = pa.array(self.cells.numbers[positions], from_pandas=True)
+        return pc.coalesce(text, numbers.cast(text.type)).fill_null("")
 
     def place(self, i: int, j: int) -> str:
         return self.locate(int(self.rows[i] + self.columns[j]))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuforest.inputs.vectors import MOST_NUMBERED_CLASSES, few_enough_for_classes
 from gpuforest.reading.decimals import mark_shown_elsewhere, to_numbers
-from gpuforest.reading.features import check_not_numeric, check_one_spelling, labels
+from gpuforest.reading.features import Labels, check_not_numeric, check_one_spelling
 from gpuforest.reading.options import Options, Task
 from gpuforest.reading.table import EMPTY, MARKER, WORD, Table, is_number
 
@@ -32,17 +32,21 @@ def unlabelled(column: Column) -> np.ndarray:
     if is_number(kinds).any() and not (kinds == WORD).any() and table.na != "text":
         return absent | (kinds == MARKER)
     spellings = ["#N/A", "NA"] if table.na == "missing" else ["#N/A"]
-    return absent | ((kinds == MARKER) & np.isin(np.array(table.text(j), object), spellings))
+    marked = np.flatnonzero(kinds == MARKER)
+    absent[marked] = np.isin(table.take(marked).text(j), spellings)
+    return absent
 
 
 def read_target(column: Column, declared: bool, options: Options) -> tuple[pd.Series, Task]:
     """`declared` says that the user or the format calls the column a category."""
     table, j = column
-    kinds, text = table.column_kinds(j), table.text(j)
+    kinds, (text, codes) = table.column_kinds(j), table.distinct(j)
     numeric = bool(is_number(kinds).all())
     if options.task == "regression" and not numeric:
         i = int(is_number(kinds).argmin())
-        raise ValueError(f"{table.place(i, j)}: {text[i]!r} is not a number, as regression needs.")
+        raise ValueError(
+            f"{table.place(i, j)}: {text[codes[i]]!r} is not a number, as regression needs."
+        )
     padded = any(cell[:1] == "0" and cell[1:2].isdigit() for cell in text)
     if numeric and (options.task == "regression" or not padded):
         values = _numbers(column, options)
@@ -53,14 +57,14 @@ def read_target(column: Column, declared: bool, options: Options) -> tuple[pd.Se
             return pd.Series(values, name=column.name), task
         if whole:
             return pd.Series(values.astype(np.int64), name=column.name), task
-    cells = labels(table, j, kinds == EMPTY)
+    cells = Labels.of(text, codes)
     if not declared:
         if options.task is None and (kinds == WORD).any():
             check_not_numeric(table, j)
-        elif options.task is None and len(set(text)) > MOST_NUMBERED_CLASSES:
+        elif options.task is None and len(text) > MOST_NUMBERED_CLASSES:
             raise _task_unclear(column)
         check_one_spelling(table, j, cells)
-    return pd.Series(cells, name=column.name), "classification"
+    return cells.series(column.name), "classification"
 
 
 def _numbers(column: Column, options: Options) -> np.ndarray:
@@ -77,8 +81,8 @@ def _task_unclear(column: Column) -> ValueError:
 
 def marker_classes(column: Column) -> list[str]:
     """Classes with names such as NA."""
-    text = np.array(column.table.text(column.j), object)
-    return sorted(set(text[column.table.column_kinds(column.j) == MARKER]))
+    marked = column.table.take(np.flatnonzero(column.table.column_kinds(column.j) == MARKER))
+    return sorted(marked.distinct(column.j)[0])
 
 
 def read_groups(column: Column) -> pd.Series:
@@ -86,4 +90,4 @@ def read_groups(column: Column) -> pd.Series:
     absent = unlabelled(column)
     if absent.any():
         raise ValueError(f"{table.place(int(absent.argmax()), j)}: the sample has no group.")
-    return pd.Series(labels(table, j, absent), name=column.name)
+    return Labels.of(*table.distinct(j)).series(column.name)

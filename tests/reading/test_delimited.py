@@ -93,3 +93,14 @@ def test_unusual_headers(read, header):
 def test_an_r_header_over_two_columns(read):
     data = read("a\tb\ng1\t1\t2\ng2\t3\t4\n", orientation="samples-in-columns")
     assert data.X.to_dict() == {"g1": {"a": 1, "b": 2}, "g2": {"a": 3, "b": 4}}
+
+
+@pytest.mark.parametrize("note", ["plain", '"a, b"', '"two\nlines"', '"5"" wide"'])
+def test_numbers_are_read_alike_whichever_way_the_text_is_cut(read, note, monkeypatch):
+    """A separator, a line end or a quote within quotes takes the file to the csv module."""
+    monkeypatch.setattr("gpuforest.reading.table._BLOCK_CELLS", 4)
+    cells = ["1.", "+2", "-.5e1", " 7 ", '"8"', "1e-2"]
+    rows = "".join(f"{cell},1-2,{note}\n" for cell in cells)
+    X = read("a,b,note\n" + rows, categorical="b").X
+    assert list(X["a"]) == [1, 2, -5, 7, 8, 0.01]
+    assert (set(X["b"]), X["note"].nunique()) == ({"1-2"}, 1)

@@ -164,3 +164,12 @@ def test_a_cls_file_beside_does_not_answer_to_any_target(read, write):
         assert (list(data.X), list(data.y)) == (["g1"], [4, 5, 6])
     with pytest.raises(ValueError, match=r"'survival' is not in.*called 'class'"):
         read(GCT, "x.gct", target="survival")
+
+
+def test_parquet_numbers_keep_their_digits_as_ids_and_levels(tmp_path):
+    frame = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2], "dose": [0.1, None], "code": [7, 10**10]})
+    frame.to_parquet(path := tmp_path / "data.parquet")
+    X = read_table(path, categorical=["dose", "code"]).X
+    assert list(X.index) == [str(2**60 + 1), str(2**60 + 2)]
+    assert [list(X[name].cat.categories) for name in X] == [["0.1"], ["10000000000", "7"]]
+    assert list(X["dose"].isna()) == [False, True]
