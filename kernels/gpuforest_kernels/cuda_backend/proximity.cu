@@ -92,7 +92,7 @@ __device__ inline void take_nearest(const int* met, double* values, int n_met, i
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     nearest(Loaded loaded, Queries queries, i64 n_queries, Scratch scratch, i64 k,
             const int* labels, double scale, Survey survey) {
     __shared__ int counter;
