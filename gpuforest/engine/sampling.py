@@ -28,10 +28,11 @@ class Labelled(NamedTuple):
     labels: np.ndarray
     codes: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Labelled":
+    def take(self, rows: np.ndarray | slice) -> "Labelled":
         """Some rows, with only the labels that they have."""
-        present, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Labelled(self.labels[present], codes)
+        codes = self.codes[rows]
+        present = np.bincount(codes, minlength=len(self.labels)) > 0
+        return Labelled(self.labels[present], starts(present)[codes])
 
 
 class Scheme(NamedTuple):
@@ -59,16 +60,17 @@ class Plan:
         if self.urns is None:
             return np.zeros(self.n_rows)
         units, starts_at = self.urns.units, self.urns.unit_start
-        sizes = np.diff(starts_at)
-        mass = np.ones(len(units)) if self.chance is None else self.chance[units]
-        share = mass / np.add.reduceat(mass, starts_at[:-1]).repeat(sizes)
-        draws = np.diff(self.urns.draw_start).repeat(sizes)
-        if self.replace:
-            left_out = (1 - share) ** draws
-        elif self.chance is None:
-            left_out = 1 - draws / sizes.repeat(sizes)
+        sizes, draws = np.diff(starts_at), np.diff(self.urns.draw_start)
+        if self.chance is None:
+            left_out = (1 - 1 / sizes) ** draws if self.replace else 1 - draws / sizes
+            if len(sizes) == 1:
+                return np.broadcast_to(left_out, self.n_rows)
+            left_out = left_out.repeat(sizes)
         else:
-            left_out = (1 - share) ** draws * (draws < sizes.repeat(sizes))
+            mass = self.chance[units]
+            share = mass / np.add.reduceat(mass, starts_at[:-1]).repeat(sizes)
+            left_out = (1 - share) ** draws.repeat(sizes)
+            left_out *= (self.replace | (draws < sizes)).repeat(sizes)
         by_unit = np.empty(len(units))
         by_unit[units] = left_out
         return by_unit if self.group is None else by_unit[self.group]
@@ -91,8 +93,8 @@ def plan_sampling(
     chance, group = weight, None if groups is None else groups.codes
     if weight is not None and group is not None:
         chance = np.bincount(group, weight) / np.bincount(group)
-    stratum = np.zeros(n_units, np.int64) if strata is None else _unit_strata(strata, groups)
-    sizes = np.bincount(stratum)
+    stratum = np.broadcast_to(0, n_units) if strata is None else _unit_strata(strata, groups)
+    sizes = np.array([n_units]) if strata is None else np.bincount(stratum)
     mass = sizes if chance is None else np.bincount(stratum, chance)
     draws = _draws(scheme, sizes, mass, strata)
     if not scheme.bootstrap and (draws == sizes).all():
@@ -102,15 +104,22 @@ def plan_sampling(
         draw_weight = _product(weight / chance[group], draw_weight)
     if chance is not None and (chance == chance[0]).all():
         chance = None
-    units = np.arange(n_units) if strata is None else np.argsort(stratum, kind="stable")
+    units = (
+        np.arange(n_units, dtype=np.int32) if strata is None else stable_order(stratum, len(sizes))
+    )
     unit_start, reach, guide = starts(sizes), np.empty(0), np.empty(0, np.int32)
     if chance is not None and scheme.bootstrap:
         running = [np.cumsum(part) for part in np.split(chance[units], unit_start[1:-1])]
         reach = np.concatenate([part / part[-1] * len(part) for part in running])
         reach += np.repeat(unit_start[:-1], sizes)
         guide = reach.searchsorted(np.arange(n_units), "right").astype(np.int32)
-    urns = Urns(units.astype(np.int32), unit_start, starts(draws), reach, guide)
+    urns = Urns(units, unit_start, starts(draws), reach, guide)
     return Plan(n_rows, urns, bool(scheme.bootstrap), chance, group, draw_weight, balanced_class)
+
+
+def stable_order(codes: np.ndarray, n_codes: int) -> np.ndarray:
+    """The int32 positions that sort codes below `n_codes`. NumPy makes a pass for each byte."""
+    return np.argsort(codes.astype(np.min_scalar_type(n_codes)), kind="stable").astype(np.int32)
 
 
 def _product(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

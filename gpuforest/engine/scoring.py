@@ -1,5 +1,6 @@
 """Votes on rows of known target, and the error after each tree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,10 @@ class Scores:
 
 def decide(shares: Array, cutoff: Array | None) -> Array:
     """The class numbers that `shares` vote for. A tie goes to the first class."""
-    return (shares if cutoff is None else shares / cutoff).argmax(axis=1)
+    shares = shares if cutoff is None else shares / cutoff
+    if shares.shape[1] == 2:  # `argmax` pays for each row, however short
+        return (shares[:, 1] > shares[:, 0]).astype(np.intp)
+    return shares.argmax(axis=1)
 
 
 class Count:
@@ -59,7 +63,7 @@ class Count:
             # A mean of equal values can miss them by rounding, which must fit as well.
             span = (np.ptp(y) if span is None else span) + np.abs(y).max() * 2.0**-30
             scale = 2.0 ** min(WIDE_BITS - int(np.frexp(n_rows * span * span)[1]), 1000)
-        self._targets = xp.asarray(y + 0.0)
+        self._targets = xp.asarray(y) + 0.0
         self._tally = Tally(
             sums=xp.zeros((n_rows, width)),
             voters=xp.zeros(n_rows, np.int32),
@@ -72,11 +76,27 @@ class Count:
     def add(self, model: Model, leaves: Array, hard: bool) -> None:
         self._changes.append(self._backend.tally(model, leaves, self._targets, self._tally, hard))
 
-    @np.errstate(invalid="ignore")
-    def predictions(self) -> np.ndarray:
-        """Each row's mean vote; NaN if it has none."""
-        to_host = self._backend.to_host
-        return to_host(self._tally.sums) / to_host(self._tally.voters)[:, None]
+    def close(self, choose: Callable[[Array], Array] | None) -> tuple[np.ndarray, np.ndarray]:
+        """End the count. Returns each row's mean vote, NaN if it has none, and its outcome.
+
+        That is its place in the flat confusion matrix under `choose`, or the place after the last
+        if it has no vote. Without `choose` there are no outcomes.
+        """
+        backend, sums, voters = self._backend, self._tally.sums, self._tally.voters
+        xp, (n_rows, width) = backend.xp, sums.shape
+        outcomes = xp.empty(n_rows if choose else 0, np.uint32)
+
+        @np.errstate(invalid="ignore")
+        def close_some(rows: slice) -> None:
+            means = sums[rows]
+            means /= voters[rows, None].astype(np.float64)
+            if choose:
+                places = self._targets[rows] * width + choose(means)
+                outcomes[rows] = xp.where(voters[rows] > 0, places, width * width)
+
+        step = max(1, backend.tile_cells // width)
+        backend.map(close_some, [slice(first, first + step) for first in range(0, n_rows, step)])
+        return backend.to_host(sums), backend.to_host(outcomes) if choose else np.empty(0, int)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
@@ -104,8 +124,9 @@ class Scoreboard:
         span: float | None = None,
     ) -> None:
         self.backend, self.n_classes, self.hard = backend, n_classes, hard
-        self._y, self._cutoff = y, cutoff
+        self._y = y
         with backend.active():
+            self._cutoff = None if cutoff is None else backend.xp.asarray(cutoff)
             self._votes = Count(backend, y, n_classes, cutoff, span)
 
     def add(self, model: Model, matrix: Array, counts: Array | None = None) -> None:
@@ -119,25 +140,30 @@ class Scoreboard:
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
         return self._votes.curves()
 
-    def choose(self, shares: np.ndarray) -> np.ndarray:
+    def choose(self, shares: Array) -> Array:
         return decide(shares, self._cutoff)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def finish(self) -> Scores:
+        """The results. After this the scoreboard is spent."""
         y, n_classes = self._y, self.n_classes
         with self.backend.active():
-            predictions, (curve, class_curve) = self._votes.predictions(), self.curves()
-        class_curve, voted = class_curve[:, :n_classes], ~np.isnan(predictions[:, 0])
-        confusion, baseline = np.zeros((n_classes, n_classes), np.int64), np.nan
+            predictions, outcomes = self._votes.close(self.choose if n_classes else None)
+            curve, class_curve = self.curves()
+        class_curve, baseline = class_curve[:, :n_classes], np.nan
+        confusion = np.bincount(outcomes, minlength=n_classes**2 + 1)[:-1]
+        confusion = confusion.reshape(n_classes, n_classes)
         # The last point comes from the finished predictions, to agree with them exactly.
         if n_classes:
-            pairs = (y.astype(np.int64) * n_classes + self.choose(predictions))[voted]
-            confusion = np.bincount(pairs, minlength=confusion.size).reshape(confusion.shape)
             sizes, right = confusion.sum(axis=1), confusion.diagonal()
             class_curve[-1] = (sizes - right) / sizes
             curve[-1] = (sizes - right).sum() / sizes.sum()
             baseline = 1 - sizes.max() / sizes.sum()
-        elif voted.any():
-            curve[-1] = np.mean((predictions[voted, 0] - y[voted]) ** 2)
-            baseline = np.var(y[voted] - y[voted][0])  # exactly 0 for a constant target
+        elif not (unscored := np.isnan(predictions[:, 0])).all():
+            voted = ~unscored if unscored.any() else slice(None)
+            truth = y[voted]
+            errors = predictions[voted, 0] - truth
+            curve[-1] = np.square(errors, out=errors).mean()
+            # The shift makes it exactly 0 for a constant target.
+            baseline = np.subtract(truth, truth[0], out=errors).var()
         return Scores(predictions, curve, class_curve, confusion, float(baseline))

@@ -7,6 +7,7 @@ from gpuforest_kernels import encoding
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import Array, Encoded, Targets
 
+from gpuforest.engine.sampling import stable_order
 from gpuforest.engine.sparse import encode_sparse
 from gpuforest.inputs import Table
 from gpuforest.inputs.device import to_host
@@ -31,14 +32,14 @@ class Training:
         """`n_classes` is 0 in regression."""
         if n_classes > MAX_CLASSES:
             raise ValueError(f"y has {n_classes:,} classes; the limit is {MAX_CLASSES:,}.")
-        if np.abs(y[row := np.argmax(np.abs(y))]) > MAX_TARGET:
-            raise ValueError(f"y is {y[row]:g} in row {row}; the limit is ±{MAX_TARGET:g}.")
-        if 0 < (spread := np.ptp(y)) < MIN_SPREAD:
-            raise ValueError(f"y spans only {spread:g}; the least is {MIN_SPREAD:g}. Rescale it.")
-        order = np.argsort(y.astype(np.uint16), kind="stable") if n_classes else np.arange(len(y))
+        if n_classes:
+            order = stable_order(y, n_classes)
+        else:
+            _check_range(y)
+            order = np.arange(len(y), dtype=np.int32)
         with backend.active():
-            values = backend.xp.asarray(y + 0.0)  # a fresh array, in which no zero is negative
-            targets = Targets(values, backend.xp.asarray(order.astype(np.int32)), n_classes)
+            values = backend.xp.asarray(y) + 0.0  # a fresh array, in which no zero is negative
+            targets = Targets(values, backend.xp.asarray(order), n_classes)
         return cls(backend, encoded, targets, y)
 
     @property
@@ -52,6 +53,15 @@ class Training:
         if rows is None:
             return replace(self, encoded=encoded)
         return Training.of(self.backend, encoded, self.y[rows], self.targets.n_classes)
+
+
+def _check_range(y: np.ndarray) -> None:
+    low, high = y.min(), y.max()
+    if max(-low, high) > MAX_TARGET:
+        row = np.argmax(np.abs(y))
+        raise ValueError(f"y is {y[row]:g} in row {row}; the limit is ±{MAX_TARGET:g}.")
+    if 0 < high - low < MIN_SPREAD:
+        raise ValueError(f"y spans only {high - low:g}; the least is {MIN_SPREAD:g}. Rescale it.")
 
 
 def on_backend(backend: Backend, array: Array) -> Array:

@@ -83,9 +83,9 @@ class CostScoreboard(Scoreboard):
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
         return self._savings.curves()
 
-    def choose(self, shares: np.ndarray) -> np.ndarray:
+    def choose(self, shares: Array) -> Array:
         # Savings and shares round differently; the final classes must be those of `predict`.
-        return least_cost(shares, self._costs)[0]
+        return self.backend.xp.asarray(least_cost(self.backend.to_host(shares), self._costs)[0])
 
     def _savers(self, trees: Trees) -> Trees:
         is_leaf, savings = trees.feature == LEAF, self._costs.max() - self._costs

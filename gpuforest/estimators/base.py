@@ -1,6 +1,7 @@
 """What every model made of trees shares: its columns, its backend, and prediction."""
 
 import copy
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -128,6 +129,12 @@ class TreeModel(BaseEstimator):
         """Each feature's share of the total fall in impurity. All are 0 if nothing was split."""
         decrease = self._fitted().decrease_by_feature()
         return decrease / (decrease.sum() or 1)
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the constructor's signature at each call: a tenth of a tiny fit."""
+        return super()._get_param_names()
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""

@@ -10,6 +10,7 @@ import numpy as np
 from gpuforest.engine.sampling import Labelled, Plan, Scheme, plan_sampling
 from gpuforest.estimators.parameters import NON_NEGATIVE, check, per_class
 from gpuforest.inputs import Table, class_target, label_codes, numeric_target, sample_weights
+from gpuforest.inputs.fingerprint import HOST_TILE
 from gpuforest.inputs.schema import listed
 
 
@@ -98,7 +99,7 @@ class Response:
                 raise ValueError(
                     f"In regression, sampling={scheme.sampling!r} needs strata in fit."
                 )
-            strata = Labelled(self.classes, self.y).take(np.arange(len(self.y)))
+            strata = Labelled(self.classes, self.y).take(slice(None))
         balanced = self.y if parameters.get("class_weight") == "balanced_subsample" else None
         priors = self.prior_factors(parameters.get("priors"))
         if priors is not None and balanced is not None:
@@ -136,7 +137,11 @@ class Examples:
             None if each is None else each.codes for each in (response.groups, response.strata)
         ]
         for values in (response.y, response.weight, *codes, self.kept):
-            digest.update(b"-" if values is None else (values + 0.0).astype("<f8").data)
+            if values is None:
+                digest.update(b"-")
+                continue
+            for first in range(0, len(values), HOST_TILE):
+                digest.update((values[first : first + HOST_TILE] + 0.0).astype("<f8", copy=False))
         return digest.hexdigest()
 
 

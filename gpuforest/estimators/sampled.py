@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from gpuforest_kernels import trees as tree_tools
+from gpuforest_kernels.host import meanwhile
 from gpuforest_kernels.structures import Trees
 
 from gpuforest.engine.ensemble import Ensemble
@@ -75,14 +76,14 @@ class SampledForest(Committee):
         earlier = self._earlier_trees(examples, parameters["n_estimators"]) if warm else []
         if training is None:
             training = self._training(examples, parameters, parameters["n_estimators"])
-        # Encoding has hashed the cells, so the fingerprint does not read them again.
-        origin = self._new_origin(parameters, examples, examples.fingerprint())
-        if warm and _bag_settings(origin) != _bag_settings(self._origin):
-            origin = replace(origin, fingerprint=None)
+        examples.table.fingerprint()  # free, if encoding has hashed the cells
+        fingerprint = meanwhile(examples.fingerprint, examples.table.n_rows)
+        origin = self._new_origin(parameters, examples, fingerprint() if warm else None)
+        mixed = warm and _bag_settings(origin) != _bag_settings(self._origin)
 
         job = make_job(training, examples.response, parameters, origin.seed)
         scoreboard = make_scoreboard(job.training, examples.response, parameters)
-        no_oob = _why_no_oob(job, origin)
+        no_oob = _why_no_oob(job, origin, mixed)
         if no_oob and parameters.get("bias_correction"):
             raise ValueError(f"bias_correction needs out-of-bag predictions, but {no_oob}.")
         if earlier and not no_oob:
@@ -95,6 +96,7 @@ class SampledForest(Committee):
             trees, oob, line = _corrected(trees, oob, job, examples.response)
         schema = self._ensemble.schema if warm else examples.table.schema
         ensemble = Ensemble(schema, trees, examples.response.n_classes)
+        origin = replace(origin, fingerprint=None if mixed else fingerprint())
         self._adopt(ensemble, examples, origin, job, oob, line)
         return job
 
@@ -230,12 +232,12 @@ def _bag_settings(origin: Origin) -> list[Any]:
     return [origin.fingerprint, priors, *(origin.parameters.get(name) for name in names)]
 
 
-def _why_no_oob(job: Job, origin: Origin) -> str | None:
+def _why_no_oob(job: Job, origin: Origin, mixed: bool) -> str | None:
     if not origin.parameters["oob_score"]:
         return "the forest was fitted with oob_score=False"
     if job.sampler.plan.urns is None:
         return "with bootstrap=False and no smaller max_samples, every tree takes every row"
-    if origin.fingerprint is None:
+    if mixed:
         return "warm_start added trees with other data or other sampling"
     return None
 

@@ -28,7 +28,8 @@ class Checksums:
     def __init__(self, xp: ModuleType, n_rows: int, schema: Schema) -> None:
         self._xp, self._schema = xp, schema
         # NumPy keeps a bit generator's raw stream the same from release to release.
-        self._keys = xp.asarray(np.random.PCG64(0).random_raw(n_rows) | np.uint64(1))
+        self._keys = xp.asarray(np.random.PCG64(0).random_raw(n_rows))
+        self._keys |= np.uint64(1)
         self._sums = xp.zeros(schema.n_features, np.uint64)
 
     def add(self, block: Any, rows: slice, columns: slice) -> None:

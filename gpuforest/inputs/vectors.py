@@ -124,7 +124,18 @@ def _finite_numbers(values: Any, what: str) -> np.ndarray:
     return numbers
 
 
+def _are_numbered(values: Any) -> bool:
+    """Whether labels are 0, 1, 2, ... with none left out, as far as a sample of them can show."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "biu" or not len(values):
+        return False
+    sample = values[:: len(values) // 1009 | 1]
+    return values.min() == 0 and len(np.unique(sample)) > values.max()
+
+
 def _encode(values: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
+    if _are_numbered(values):
+        labels = np.arange(int(values.max()) + 1).astype(values.dtype.newbyteorder("="))
+        return labels, values.astype(np.int32)
     # Hashing finds the few distinct labels; only those are sorted.
     dtype = None
     if isinstance(values, np.ndarray):

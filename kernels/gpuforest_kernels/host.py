@@ -24,6 +24,14 @@ def _threads(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(4096, "gpuforest")
 
 
+def meanwhile(function: Callable[[], Result], steps: int) -> Callable[[], Result]:
+    """Start `function` on a thread, if its `steps` are worth one. Returns what waits for it."""
+    if steps >= 5 * WORTH_A_THREAD:
+        return _threads(os.getpid()).submit(function).result
+    result = function()
+    return lambda: result
+
+
 class HostBackend:
     """The parts of the protocol that are not kernels."""
 

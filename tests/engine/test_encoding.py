@@ -1,5 +1,7 @@
 """What is learnt of a table in the one pass that encodes it."""
 
+import hashlib
+
 import numpy as np
 import pytest
 from gpuforest_kernels import encoding
@@ -33,6 +35,14 @@ def test_encoding_leaves_the_fingerprint(backend, order, monkeypatch):
 def test_the_fingerprints_in_saved_models_hold():
     cells = np.array([[1.5, np.nan], [-0.0, 1e-42], [3, 4]], np.float32)
     assert learn_table(cells).fingerprint() == "06a0fd981bc3be3123f430c92bea2e61"
+
+
+def test_the_fingerprint_of_many_rows_is_one_hash_of_their_targets():
+    rows, y = np.arange(150_000.0)[:, None] % 7, np.arange(150_000) % 5 % 2
+    digest = hashlib.sha256(f"{learn_table(rows).fingerprint()} 150000".encode())
+    digest.update(y.astype("<f8").tobytes() + b"----")
+    forest = RandomForestClassifier(1, oob_score=False).fit(rows, y)
+    assert forest._origin.fingerprint == digest.hexdigest()
 
 
 def test_infinity_is_located(backend):

@@ -41,6 +41,7 @@ def test_threads_and_batches_change_nothing(name, seed, monkeypatch):
     expected = case.fit(backend=name, n_jobs=1, n_estimators=7)
     # A batch is then one tree for each thread, and a block of predictions is a few rows.
     monkeypatch.setattr(HostBackend, "workspace_bytes", lambda self: 2000)
+    monkeypatch.setattr(HostBackend, "tile_cells", 100)
     for n_jobs in (1, 3):
         found = case.fit(backend=name, n_jobs=n_jobs, n_estimators=7)
         assert_same_forest(found, expected, case.X_new)

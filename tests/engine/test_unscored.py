@@ -52,10 +52,17 @@ def test_tuning_warns_of_the_class():
 
 
 @pytest.mark.parametrize(
-    ("scheme", "weight"), [(Scheme(), np.arange(1.0, 13)), (Scheme(False, 4, "balanced"), None)]
+    ("scheme", "weight", "stratified"),
+    [
+        (Scheme(), np.arange(1.0, 13), True),
+        (Scheme(False, 4, "balanced"), None, True),
+        (Scheme(True, 5, "balanced"), None, True),
+        (Scheme(), None, False),
+        (Scheme(False, 4), None, False),
+    ],
 )
-def test_the_chance_of_being_out_of_bag(scheme, weight):
+def test_the_chance_of_being_out_of_bag(scheme, weight, stratified):
     strata = Labelled(np.arange(2), (np.arange(12) % 4 > 0) * 1)
-    plan = plan_sampling(12, scheme, weight, strata=strata)
+    plan = plan_sampling(12, scheme, weight, strata=strata if stratified else None)
     counts = Sampler(choose_backend("numpy", 1), plan, 0).counts(range(3000))
     assert_allclose(plan.out_of_bag_chance(), (counts == 0).mean(axis=0), atol=0.03)

@@ -16,6 +16,9 @@ from gpuforest.inputs import class_target, label_codes, numeric_target, sample_w
         (np.array([7, 3, 10, 3], object), "i"),
         (np.array([7, 3, 10, 3], np.float16), "f"),
         ([True, False, True, True], "b"),
+        (np.array([2, 0, 1, 0], ">u2"), "u"),
+        ([3, 0, 1, 0], "i"),
+        ([1, -1, 0, 1], "i"),
         (np.array(["None", "NA", "x", "NA"]), "U"),
         (["7", "007", "b", "7"], "O"),
         (pd.Series(["b", "a", "c", "a"]), "O"),
@@ -30,6 +33,15 @@ def test_classes_are_sorted_and_as_given(y, kind):
     assert (classes.dtype.kind, codes.dtype) == (kind, np.int32)
     assert classes.tolist() == sorted(set(y))
     assert classes[codes].tolist() == list(y)
+
+
+@pytest.mark.parametrize("rare", [2, 3])
+def test_a_class_that_a_sample_of_the_rows_misses(rare):
+    y = np.arange(10_000) % 2
+    y[1] = rare
+    classes, codes = class_target(y, len(y))
+    assert classes.tolist() == [0, 1, rare]
+    assert_array_equal(classes[codes], y)
 
 
 @pytest.mark.parametrize("read", [class_target, numeric_target])
