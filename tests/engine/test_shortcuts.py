@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gpuforest_kernels.numba_backend import harvest
 from gpuforest_kernels.numba_backend.backend import NumbaBackend
 from gpuforest_kernels.numba_backend.exceptions import list_exceptions
 
@@ -71,6 +72,20 @@ def test_exceptions_rebuild_the_sparse_columns(order):
         rebuilt[listed.row[own]] = listed.code[own]
         assert np.array_equal(rebuilt, codes[:, column])
         assert listed.usual[column] not in listed.code[own]
+
+
+@pytest.mark.parametrize("slack", [0, 0.5, 2])
+def test_trees_for_which_too_little_room_was_made(slack, monkeypatch):
+    monkeypatch.setattr(harvest, "_SLACK", slack)
+    monkeypatch.setattr(NumbaBackend, "pieces", lambda _, count, *sizes: in_twos(count))
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(5, size=(60, 3)), rng.integers(3, size=60)
+    forests = both(RandomForestClassifier, X, y, categorical_features=[0], n_jobs=3)
+    assert_same_forest(*forests, X)
+
+
+def in_twos(count):
+    return [range(first, min(first + 2, count)) for first in range(0, count, 2)]
 
 
 @pytest.mark.parametrize("incomplete", [False, True])

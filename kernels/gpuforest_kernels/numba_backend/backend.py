@@ -24,7 +24,7 @@ from .harvest import Harvest, Nursery, allocate_nursery
 from .importance import ImportanceKernels
 from .predicting import PredictionKernels, read_only
 from .proximity import ProximityKernels
-from .workspace import allocate, flat
+from .workspace import Blueprint, flat
 
 _NO_CODES = np.empty(0, np.uint16)
 
@@ -76,18 +76,15 @@ class NumbaBackend(PredictionKernels, ImportanceKernels, ProximityKernels, HostB
         pieces = self.pieces(n_trees, max(1, per_piece // 16), per_piece)
         most_trees = max(map(len, pieces))
         most_nodes = 2 * min(n_rows, 1 << min(rules.max_depth, 31))
-        harvest, stop, own = (
-            Harvest(n_trees),
-            np.zeros(1, np.uint8),
-            threading.local(),
-        )
+        harvest, stop, own = Harvest(n_trees), np.zeros(1, np.uint8), threading.local()
+        blueprint = Blueprint(encoded, exceptions, targets, rules)
 
         def new_nursery(n_entries: int) -> Nursery:
             return allocate_nursery(most_trees * most_nodes, n_entries, most_trees)
 
         def grow_some(piece: range) -> None:
             if not hasattr(own, "workspace"):
-                own.workspace = allocate(encoded, exceptions, targets, rules)
+                own.workspace = blueprint.allocate()
             try:
                 nursery = harvest.spare.pop()
             except IndexError:
@@ -96,12 +93,11 @@ class NumbaBackend(PredictionKernels, ImportanceKernels, ProximityKernels, HostB
                 if stop[0]:
                     return
                 nursery = new_nursery(4 * len(nursery.items))
-            trees = read_only(tree_tools.select(nursery.trees, 0, len(piece)))
-            cuts, above = (codes[: len(trees.feature)] for codes in (nursery.cuts, nursery.above))
-            encoding.place_thresholds(trees, encoded.tables, cuts, above)
+            cuts = nursery.cuts[: nursery.trees.node_start.item(len(piece))]
+            encoding.place_thresholds(nursery.trees, encoded.tables, cuts, nursery.above)
             harvest.add(piece, nursery)
 
         # At worst, each level peels off one row after trying every column.
         long = n_rows * min(n_rows, rules.max_depth) * encoded.codes.shape[1] > 500_000_000
         self.map(grow_some, pieces, stop if long else None)
-        return harvest.finish()
+        return harvest.finish(self)

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import trees as tree_tools
+from ..host import HostBackend
 from ..structures import ENTRY_FIELDS, NODE_FIELDS, Array, Trees
+from .compiling import kernel
+from .spans import copy, spans
+
+#: Room is made for this many times what the first trees suggest. Untouched pages cost nothing.
+_SLACK = 2
 
 
 class Nursery(NamedTuple):
     """Where a thread's trees are written."""
 
-    trees: Trees
+    trees: Trees  # marked read-only, to have the Numba type that all other kernels take
     cuts: Array  # each split's last code on the left
     above: Array  # and first on the right
     # The current tree's entries, in the order of visiting, and where each node's begin.
@@ -21,13 +26,16 @@ class Nursery(NamedTuple):
     first_entry: Array
 
 
+def _fields(n_nodes: int, n_entries: int) -> dict[str, Array]:
+    nodes = {name: np.empty(n_nodes, dtype) for name, dtype in NODE_FIELDS.items()}
+    return nodes | {name: np.empty(n_entries, dtype) for name, dtype in ENTRY_FIELDS.items()}
+
+
 def allocate_nursery(n_nodes: int, n_entries: int, n_trees: int) -> Nursery:
-    trees = Trees(
-        node_start=np.zeros(n_trees + 1, np.int64),
-        entry_start=np.zeros(n_trees + 1, np.int64),
-        **{name: np.empty(n_nodes, dtype) for name, dtype in NODE_FIELDS.items()},
-        **{name: np.empty(n_entries, dtype) for name, dtype in ENTRY_FIELDS.items()},
-    )
+    node_start, entry_start = np.zeros((2, n_trees + 1), np.int64)
+    trees = Trees(node_start, entry_start=entry_start, **_fields(n_nodes, n_entries))
+    for field in trees:
+        field.setflags(write=False)
     cuts, above = np.empty((2, n_nodes), np.uint16)
     items, shares = np.empty(n_entries, np.uint16), np.empty(n_entries)
     return Nursery(trees, cuts, above, items, shares, np.empty(n_nodes, np.int64))
@@ -36,50 +44,74 @@ def allocate_nursery(n_nodes: int, n_entries: int, n_trees: int) -> Nursery:
 class Harvest:
     """Takes finished nurseries in any order, and empties each once those before it have come.
 
-    Fresh memory is slow to touch, so emptied nurseries wait in `spare` to be used again.
+    Only its place in the batch is settled under the lock, so threads copy side by side. Fresh
+    memory is slow to touch, so emptied nurseries wait in `spare` to be used again.
     """
 
     def __init__(self, n_trees: int) -> None:
         self.spare: list[Nursery] = []
-        self._n_trees, self._n_filed = n_trees, 0
+        self._n_trees, self._n_placed = n_trees, 0
         self._node_start, self._entry_start = np.zeros((2, n_trees + 1), np.int64)
-        self._arrays: dict[str, np.ndarray] = {}
         self._waiting: dict[int, tuple[range, Nursery]] = {}
+        self._late: list[tuple[range, Nursery]] = []  # those for which there is no room yet
         self._lock = threading.Lock()
 
     def add(self, numbers: range, nursery: Nursery) -> None:
+        ready: list[tuple[range, Nursery]] = []
         with self._lock:
             self._waiting[numbers.start] = numbers, nursery
-            while self._n_filed in self._waiting:
-                self._file(*self._waiting.pop(self._n_filed))
+            while piece := self._waiting.pop(self._n_placed, None):
+                (ready if self._place(*piece) else self._late).append(piece)
+        for piece in ready:
+            self._empty(piece)
 
-    def finish(self) -> tuple[Trees, Array]:
-        for name, array in self._arrays.items():
+    def finish(self, host: HostBackend) -> tuple[Trees, Array]:
+        for name in NODE_FIELDS | ENTRY_FIELDS:
             edges = self._entry_start if name in ENTRY_FIELDS else self._node_start
-            array.resize(edges[-1], refcheck=False)
-        cuts = self._arrays.pop("cuts")
-        return Trees(self._node_start, entry_start=self._entry_start, **self._arrays), cuts
+            getattr(self._trees, name).resize(edges[-1], refcheck=False)
+        self._cuts.resize(self._node_start[-1], refcheck=False)
+        host.map(self._empty, self._late)
+        return self._trees, self._cuts
 
-    def _file(self, numbers: range, nursery: Nursery) -> None:
-        trees = tree_tools.select(nursery.trees, 0, len(numbers))
-        first, self._n_filed = numbers.start, numbers.stop
-        node, entry = self._node_start[first], self._entry_start[first]
-        self._node_start[first : numbers.stop + 1] = node + trees.node_start
-        self._entry_start[first : numbers.stop + 1] = entry + trees.entry_start
-        for name in NODE_FIELDS:
-            self._append(name, node, getattr(trees, name))
-        for name in ENTRY_FIELDS:
-            self._append(name, entry, getattr(trees, name))
-        self._append("cuts", node, nursery.cuts[: len(trees.feature)])
+    def _place(self, numbers: range, nursery: Nursery) -> bool:
+        """Note where some trees end in the batch. Returns whether there is room for them."""
+        first, self._n_placed, own = numbers.start, numbers.stop, nursery.trees
+        n_nodes = self._node_start.item(first) + own.node_start.item(len(numbers))
+        n_entries = self._entry_start.item(first) + own.entry_start.item(len(numbers))
+        self._node_start[numbers.stop], self._entry_start[numbers.stop] = n_nodes, n_entries
+        if first == 0:
+            factor = _SLACK * self._n_trees / len(numbers)
+            fields = _fields(int(factor * n_nodes), int(factor * (n_entries + n_nodes / 16)))
+            self._trees = Trees(self._node_start, entry_start=self._entry_start, **fields)
+            self._cuts = np.empty(len(self._trees.feature), np.uint16)
+        return n_nodes <= len(self._cuts) and n_entries <= len(self._trees.item)
+
+    def _empty(self, piece: tuple[range, Nursery]) -> None:
+        numbers, nursery = piece
+        _transplant(
+            nursery.trees, nursery.cuts, self._trees, self._cuts, numbers.start, len(numbers)
+        )
         self.spare.append(nursery)
 
-    def _append(self, name: str, start: int, items: np.ndarray) -> None:
-        """Room is made for a little more than the trees so far suggest that all will need."""
-        stop, old = start + len(items), self._arrays.get(name)
-        if old is None or len(old) < stop:
-            self._arrays[name] = np.empty(
-                stop * self._n_trees * 9 // (8 * self._n_filed), items.dtype
-            )
-            if old is not None:
-                self._arrays[name][:start] = old[:start]
-        self._arrays[name][start:stop] = items
+
+@kernel
+def _transplant(
+    own_arrays: Trees, own_cuts: Array, batch_arrays: Trees, cuts: Array, first: int, n_trees: int
+) -> None:
+    """Copy a nursery's trees into the batch, which has where they start and where they end."""
+    own, batch = spans(own_arrays), spans(batch_arrays)
+    node, entry = batch.node_start[first], batch.entry_start[first]
+    for tree in range(1, n_trees):
+        batch.node_start[first + tree] = node + own.node_start[tree]
+        batch.entry_start[first + tree] = entry + own.entry_start[tree]
+    n_nodes, n_entries = own.node_start[n_trees], own.entry_start[n_trees]
+    copy(batch.feature + node, own.feature, n_nodes)
+    copy(batch.left + node, own.left, n_nodes)
+    copy(batch.flags + node, own.flags, n_nodes)
+    copy(batch.value + node, own.value, n_nodes)
+    copy(batch.weight + node, own.weight, n_nodes)
+    copy(batch.decrease + node, own.decrease, n_nodes)
+    copy(batch.n_entries + node, own.n_entries, n_nodes)
+    copy(spans(cuts) + node, spans(own_cuts), n_nodes)
+    copy(batch.item + entry, own.item, n_entries)
+    copy(batch.share + entry, own.share, n_entries)

@@ -144,6 +144,18 @@ def recast(_: Any, cells: SpanType, kind: types.NumberClass) -> Any:
 
 
 @intrinsic
+def copy(_: Any, target: SpanType, source: SpanType, count: types.Integer) -> Any:
+    """``target[:count] = source[:count]``, for spans of one type that do not overlap."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        ends = (address(context, builder, cells, I64(0), args[2]) for cells in args[:2])
+        size = numpy_support.as_dtype(target.dtype).itemsize
+        cgutils.raw_memcpy(builder, *ends, args[2], size)
+
+    return types.none(target, target, types.int64), emit
+
+
+@intrinsic
 def word_ending_at(_: Any, cells: SpanType, index: types.Integer) -> Any:
     """A uint32 with the uint16 ``cells[index]`` as its high half, and the item before as its low.
 

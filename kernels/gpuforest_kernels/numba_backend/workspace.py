@@ -9,7 +9,7 @@ A search never asks what the task is. It adds up *channels*: channel c is the su
 With ``min_samples_leaf`` above 1, one more channel counts rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ GROUP = LANES  #: Candidates are drawn and gathered this many at a time.
 SPARE_SLOT = 2 << BUCKET_BITS
 HISTOGRAM_PITCH = SPARE_SLOT + LANES
 UNITS = 4  #: Vectors of thresholds that the exact search holds in registers at once.
+_LINE = 64  # bytes
 
 
 class Node(NamedTuple):
@@ -116,65 +117,84 @@ def flat(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
     return vector, row_step, column_step
 
 
-def _zeros(size: int, dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line, with an item before them and room for a vector after."""
-    block: np.ndarray = np.zeros(size + 2 * LANES + 64, dtype)
-    return block[(64 - block.ctypes.data % 64) // block.itemsize :]
+class Blueprint:
+    """Lays out a workspace once, so that each thread spends little time on its own.
 
+    Its arrays are cut from one block of zeros. Each starts on a cache line, with an item before it
+    and room for two vectors after.
+    """
 
-def allocate(encoded: Encoded, exceptions: Exceptions, targets: Targets, rules: Rules) -> Workspace:
-    tables, n_rows = encoded.tables, len(encoded.codes)
-    half = (n_rows // LANES + 3) * LANES
-    n_channels = max(min(targets.n_classes, n_rows), 2) + 1
-    has_categories = bool(tables.categorical.any())
-    n_levels = min(int(tables.n_codes[tables.categorical > 0].max(initial=0)) + 1, n_rows)
-    n_levels += LANES
-    amounts = _zeros(3 * half, np.int32)
-    if rules.min_samples_leaf > 1:
-        amounts[2 * half :] = 1
-    n_units = GROUP * SMALL_NODE // LANES + UNITS
-    codes, row_step, column_step = flat(encoded.codes)
-    return Workspace(
-        codes=codes,
-        row_step=row_step,
-        column_step=column_step,
-        n_rows=n_rows,
-        n_features=encoded.codes.shape[1],
-        far=encoded.codes.nbytes > 1 << 20,
-        exceptions=exceptions,
-        n_codes=tables.n_codes,
-        categorical=tables.categorical,
-        has_categories=has_categories,
-        incomplete=encoded.incomplete,
-        regression=targets.n_classes == 0,
-        rules=rules,
-        half=half,
-        rows=_zeros(2 * half, np.uint32),
-        masters=_zeros(2 * half, np.int64),
-        targets=_zeros(2 * half, np.float64),
-        stack=np.empty(STACK_WORDS * (n_rows + 1), np.int64),
-        place_of_row=_zeros(n_rows * exceptions.listed, np.uint32),
-        run_of_place=_zeros(n_rows * exceptions.listed, np.uint16),
-        members=_zeros(n_rows * exceptions.listed, np.uint32),
-        amounts=amounts,
-        pairs=_zeros(0 if targets.n_classes else half, np.int64),
-        begin=_zeros(n_channels, np.int32),
-        end=_zeros(n_channels, np.int32),
-        source=_zeros(n_channels, np.int64),
-        totals=_zeros(n_channels, np.int32),
-        missing=_zeros(n_channels, np.int32),
-        features=_zeros(2 * GROUP, np.int32),
-        cells=_zeros(min(GROUP, rules.max_features) * half, np.uint16),
-        buckets=_zeros(half, np.uint16),
-        histogram=_zeros(n_channels * HISTOGRAM_PITCH, np.int32),
-        pair_histogram=_zeros(HISTOGRAM_PITCH, np.int64),
-        unit_cuts=_zeros(n_units * LANES, np.uint32),
-        unit_slots=_zeros(n_units, np.int32),
-        left=_zeros(UNITS * n_channels * LANES, np.int32),
-        left_with_missing=_zeros(n_channels * LANES, np.int32),
-        slot_of_level=np.full(1 << 16 if has_categories else 0, -1, np.int32),
-        levels=_zeros(n_levels, np.int32),
-        level_sums=_zeros(n_channels * n_levels, np.int32),
-        level_keys=_zeros(n_levels, np.int64),
-        level_order=_zeros(n_levels, np.int32),
-    )
+    def __init__(
+        self, encoded: Encoded, exceptions: Exceptions, targets: Targets, rules: Rules
+    ) -> None:
+        tables, n_rows = encoded.tables, len(encoded.codes)
+        half = (n_rows // LANES + 3) * LANES
+        n_channels = max(min(targets.n_classes, n_rows), 2) + 1
+        has_categories = bool(tables.categorical.any())
+        n_levels = min(int(tables.n_codes[tables.categorical > 0].max(initial=0)) + 1, n_rows)
+        n_levels += LANES
+        n_units = GROUP * SMALL_NODE // LANES + UNITS
+        codes, row_step, column_step = flat(encoded.codes)
+        self._shared: dict[str, Any] = {
+            "codes": codes,
+            "row_step": row_step,
+            "column_step": column_step,
+            "n_rows": n_rows,
+            "n_features": encoded.codes.shape[1],
+            "far": encoded.codes.nbytes > 1 << 20,
+            "exceptions": exceptions,
+            "n_codes": tables.n_codes,
+            "categorical": tables.categorical,
+            "has_categories": has_categories,
+            "incomplete": encoded.incomplete,
+            "regression": targets.n_classes == 0,
+            "rules": rules,
+            "half": half,
+        }
+        own = {
+            "rows": (2 * half, "u4"),
+            "masters": (2 * half, "i8"),
+            "targets": (2 * half, "f8"),
+            "place_of_row": (n_rows * exceptions.listed, "u4"),
+            "run_of_place": (n_rows * exceptions.listed, "u2"),
+            "members": (n_rows * exceptions.listed, "u4"),
+            "amounts": (3 * half, "i4"),
+            "pairs": (0 if targets.n_classes else half, "i8"),
+            "begin": (n_channels, "i4"),
+            "end": (n_channels, "i4"),
+            "source": (n_channels, "i8"),
+            "totals": (n_channels, "i4"),
+            "missing": (n_channels, "i4"),
+            "features": (2 * GROUP, "i4"),
+            "cells": (min(GROUP, rules.max_features) * half, "u2"),
+            "buckets": (half, "u2"),
+            "histogram": (n_channels * HISTOGRAM_PITCH, "i4"),
+            "pair_histogram": (HISTOGRAM_PITCH, "i8"),
+            "unit_cuts": (n_units * LANES, "u4"),
+            "unit_slots": (n_units, "i4"),
+            "left": (UNITS * n_channels * LANES, "i4"),
+            "left_with_missing": (n_channels * LANES, "i4"),
+            "slot_of_level": (has_categories << 16, "i4"),
+            "levels": (n_levels, "i4"),
+            "level_sums": (n_channels * n_levels, "i4"),
+            "level_keys": (n_levels, "i8"),
+            "level_order": (n_levels, "i4"),
+        }
+        self._parts, self._n_bytes = [], _LINE
+        for name, (size, kind) in own.items():
+            dtype, padded = np.dtype(kind), size + 2 * LANES
+            self._parts.append((name, padded, dtype, self._n_bytes))
+            self._n_bytes += -(-padded * dtype.itemsize // _LINE) * _LINE
+
+    def allocate(self) -> Workspace:
+        block = np.zeros(self._n_bytes + _LINE, np.uint8)
+        block = block[-block.ctypes.data % _LINE :]
+        own = {name: np.ndarray(size, dtype, block, at) for name, size, dtype, at in self._parts}
+        # Seldom is more than its start touched.
+        stack = np.empty(STACK_WORDS * (self._shared["n_rows"] + 1), np.int64)
+        ws = Workspace(**self._shared, **own, stack=stack)
+        if ws.has_categories:
+            ws.slot_of_level.fill(-1)
+        if ws.rules.min_samples_leaf > 1:
+            ws.amounts[2 * ws.half :] = 1
+        return ws
