@@ -1,5 +1,6 @@
 """Finished trees with the columns that they expect, and prediction from users' tables."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -52,11 +53,14 @@ class Ensemble:
         """Results are on the table's device, if it has one and so has the backend."""
         with backend.active():
             model = self.model(backend)
-            row_bytes = table.n_features * (table.dtype.itemsize + 1) + 8 * width
+            on_host = backend.xp is np and not table.on_device
+            read = table.reader if on_host else partial(read_rows, backend, table)
+            row_cells = math.ceil(table.row_cells) if on_host else table.n_features
+            row_bytes = row_cells * (table.dtype.itemsize + 1) + 8 * width
             step = max(1, backend.workspace_bytes() // row_bytes) if table.n_rows > 1 else 1
             parts = []
             for first in range(0, table.n_rows, step):
-                part = compute(model, read_rows(backend, table, slice(first, first + step)))
+                part = compute(model, read(slice(first, first + step)))
                 parts.append(part if table.on_device else backend.to_host(part))
             whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
         with using_device(table.device):

@@ -9,6 +9,8 @@ import pandas as pd
 
 from gpuforest.inputs.sources import Selection, Source
 
+_FEW_COLUMNS = 200  # Slicing a frame's rows may take Python a step for each column.
+
 
 def _distinct(dtypes: list[Any]) -> tuple[list[Any], np.ndarray]:
     """The distinct dtypes, and which of them each column has."""
@@ -27,6 +29,7 @@ def _is_everything(selection: Selection, total: int) -> bool:
 class PandasSource(Source):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.shape = frame.shape
+        self.cheap_slices = frame.shape[1] <= _FEW_COLUMNS
         self.labels = frame.columns.tolist()
         self.index = frame.index
         self.describe(*_distinct(frame.dtypes.tolist()))
@@ -64,6 +67,7 @@ class PandasSource(Source):
 class PolarsSource(Source):
     def __init__(self, frame: Any) -> None:
         self.shape = frame.shape
+        self.cheap_slices = frame.shape[1] <= _FEW_COLUMNS
         self.labels = frame.columns
         self._polars = sys.modules["polars"]
         self._frame = frame

@@ -25,6 +25,16 @@ def count(selection: Selection, total: int) -> int:
     return len(range(total)[selection] if isinstance(selection, slice) else selection)
 
 
+def canonical(matrix: Any) -> Any:
+    """A CSR or CSC matrix, or a copy of it, with its cells in order and none stored twice."""
+    if matrix.has_canonical_format:
+        return matrix
+    # Transposing twice is a stable sort, so repeated cells add up as they do in a dense block.
+    matrix = matrix.asformat("csc" if matrix.format == "csr" else "csr").asformat(matrix.format)
+    matrix.sum_duplicates()
+    return matrix
+
+
 class Source(ABC):
     """A 2-D container. The masks have one entry for each column."""
 
@@ -39,6 +49,7 @@ class Source(ABC):
     on_device = False
     device: int | None = None  # the number of the GPU
     row_major = False
+    cheap_slices = True  # reading a few rows at a time costs little more than reading all at once
 
     @abstractmethod
     def read(self, rows: Selection, columns: Selection, dtype: np.dtype) -> Any:
@@ -53,6 +64,10 @@ class Source(ABC):
 
     def sparse_columns(self, most_fill: float) -> Any:
         """A CSC matrix, if the container is sparse and stores at most that share of its cells."""
+        return None
+
+    def sparse_rows(self) -> Any:
+        """A CSR matrix, if the container is sparse."""
         return None
 
     def place(self, row: int, label: str) -> str:
@@ -164,3 +179,6 @@ class SparseSource(Source):
     def sparse_columns(self, most_fill: float) -> Any:
         few = self._matrix.nnz <= most_fill * self.shape[0] * self.shape[1]
         return self._form("csc") if few else None
+
+    def sparse_rows(self) -> Any:
+        return self._form("csr")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gpuforest.inputs.sources import canonical
 from gpuforest.inputs.table import Table
 
 #: The share of stored cells above which dense blocks are as quick, and take less memory.
@@ -19,11 +20,7 @@ def stored_cells(table: Table) -> Any:
     matrix = table.sparse_columns(MOST_FILL)
     if matrix is None:
         return None
-    if not matrix.has_canonical_format:
-        # Transposing twice is a stable sort, so repeated cells add up as they do in a block.
-        matrix = matrix.tocsr().tocsc()
-        matrix.sum_duplicates()
-    matrix = matrix.astype(table.dtype, copy=False)
+    matrix = canonical(matrix).astype(table.dtype, copy=False)
     if columns := sorted(table.schema.levels):
         numbers = [sparse.csc_array(table.block(columns=slice(at, at + 1))) for at in columns]
         order = np.arange(table.n_features)

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from gpuforest_kernels.reader import Reader
+from scipy import sparse
 
 from gpuforest.inputs.cells import CellError, as_numbers
 from gpuforest.inputs.device import array_module, beside, is_device_array, to_host, using_device
 from gpuforest.inputs.fingerprint import Checksums, tiles
 from gpuforest.inputs.schema import Schema
-from gpuforest.inputs.sources import Selection, Source, count
+from gpuforest.inputs.sources import Selection, Source, canonical, count
 
 MISSING_LEVEL = np.iinfo(np.uint16).max
 
@@ -76,15 +78,28 @@ class Table:
         """
         with using_device(self.device):
             block = self._read(rows, columns)
-        block = move(block)
-        with beside(block):
-            xp = array_module(is_device_array(block))
-            infinite = xp.isinf(block)
-            if infinite.any():
-                row, column = to_host(xp.argwhere(infinite)[0])
-                feature = range(self.n_features)[columns][column]
-                raise self._located(CellError(row, np.inf), rows, feature)
-        return block
+        return self._checked(move(block), rows, columns)
+
+    def reader(self, rows: slice) -> Reader:
+        """Consecutive rows of a table on the host, for a CPU backend to take a block at a time."""
+        numbers, stored = range(self.n_rows)[rows], self._sparse_rows()
+        whole = None if self._source.cheap_slices else self._read(rows, slice(None))
+
+        def read(part: slice) -> Any:
+            own = slice(numbers[part].start, numbers[part].stop)
+            if stored is not None:
+                return self._sparse_block(stored, own)
+            return (
+                self.block(own) if whole is None else self._checked(whole[part], own, slice(None))
+            )
+
+        return Reader((len(numbers), self.n_features), read, self.row_cells, stored is not None)
+
+    @property
+    def row_cells(self) -> float:
+        """How many cells `reader` hands out for a row, on average."""
+        stored = self._sparse_rows()
+        return self.n_features if stored is None else stored.nnz / self.n_rows
 
     def sparse_columns(self, most_fill: float) -> Any:
         """The source's cells as CSC, or None unless it stores at most that share of them."""
@@ -124,6 +139,36 @@ class Table:
     def keep_fingerprint(self, checksums: Checksums) -> None:
         """From a reader that has added every cell to `checksums`."""
         self._fingerprint = checksums.fingerprint()
+
+    def _checked(self, block: Any, rows: slice, columns: slice) -> Any:
+        with beside(block):
+            xp = array_module(is_device_array(block))
+            infinite = xp.isinf(block)
+            if infinite.any():
+                row, column = to_host(xp.argwhere(infinite)[0])
+                feature = range(self.n_features)[columns][column]
+                raise self._located(CellError(row, np.inf), rows, feature)
+        return block
+
+    def _sparse_rows(self) -> Any:
+        """The source as CSR, if it is sparse and its cells are this table's as they stand."""
+        as_given = self._rows is None and self._columns is None and self._codes is None
+        return self._source.sparse_rows() if as_given else None
+
+    def _sparse_block(self, stored: Any, rows: slice) -> Any:
+        edges = stored.indptr[rows.start : rows.stop + 1]
+        cells = slice(edges[0], edges[-1])
+        block = sparse.csr_array(
+            (stored.data[cells], stored.indices[cells], edges - edges[0]),
+            (len(edges) - 1, self.n_features),
+        )
+        block = canonical(block).astype(self.dtype, copy=False)
+        infinite = np.isinf(block.data)
+        if infinite.any():
+            cell = infinite.argmax()
+            row = block.indptr.searchsorted(cell, "right") - 1
+            raise self._located(CellError(row, np.inf), rows, block.indices[cell])
+        return block
 
     def _take_levels(self, rows: np.ndarray, schema: Schema | None) -> tuple[dict[int, Any], Any]:
         xp, levels = self._xp, {}

@@ -85,7 +85,7 @@ class HostBackend:
             return [function(item) for item in items]
         flag = np.zeros(1, np.uint8) if stop is None else stop
         results: list[Any] = [None] * len(items)
-        errors: list[BaseException] = []
+        errors: dict[int, BaseException] = {}
         tickets = itertools.count()
 
         def work() -> None:
@@ -93,7 +93,7 @@ class HostBackend:
                 try:
                     results[index] = function(items[index])
                 except BaseException as error:
-                    errors.append(error)
+                    errors[index] = error
                     flag[0] = 1
 
         try:
@@ -106,7 +106,7 @@ class HostBackend:
             flag[0] = 1
             raise
         if errors:
-            raise errors[0]
+            raise errors[min(errors)]  # the one that a single thread would have met
         return results
 
     def pieces(self, count: int, smallest: int = 1, largest: int | None = None) -> list[range]:

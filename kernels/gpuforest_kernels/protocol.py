@@ -77,7 +77,8 @@ class Backend(ImportanceProtocol, ProximityProtocol, Protocol):
     def leaves(self, model: Model, matrix: Array, counts: Array | None = None) -> Array:
         """Each row's leaf, int32[trees, n], numbered within its tree; −1 where `counts` > 0.
 
-        `matrix` is [n, p] with any strides: codes, or float32 or float64 values.
+        `matrix` is [n, p] with any strides: codes, or float32 or float64 values. If `xp` is
+        NumPy it may be a `Reader`, here and in `vote`.
         """
 
     def vote(self, model: Model, matrix: Array, hard: bool) -> Array:

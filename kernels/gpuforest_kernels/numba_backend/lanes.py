@@ -259,11 +259,13 @@ def where(_: Any, mask: LanesType, yes: Any, no: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, lanes: LanesType, kind: types.NumberClass) -> Any:
-    """Each number as another type. Floats round to the nearest integer, and ties to even."""
+    """Each number as another type. Floats round to the nearest, and ties to even."""
     old, new = lanes.dtype, kind.instance_type
 
     def body(e: _Emitter, vector: Any, _: Any) -> Any:
         target = e.context.get_value_type(LanesType(new))
+        if e.real and isinstance(new, types.Float):
+            return e.builder.fptrunc(vector, target)
         if e.real:
             return e.builder.fptosi(e.call("llvm.rint.{0}", e.vector, vector), target)
         if isinstance(new, types.Float):

@@ -3,9 +3,16 @@
 import numpy as np
 
 from ..host import WORTH_A_THREAD, HostBackend
+from ..reader import Reader
 from ..structures import Array, Model, Tally, Trees
 from . import voting
-from .routing import LONG_ROW, Block, Routes
+from .routes import Routes
+from .routing import NO_COUNTS, choose_router
+
+_MOST_LEAVES = 1 << 22  # that a thread finds before it adds their votes
+# Steps in a piece: long beside the Python that surrounds it, and over soon after Ctrl-C.
+_SHORT_PIECE, _LONG_PIECE = 4_000_000, 400_000_000
+_STEPS_PER_VOTE = 10  # that take as long as one tree's vote on one row
 
 
 def read_only(trees: Trees) -> Trees:
@@ -19,35 +26,40 @@ def read_only(trees: Trees) -> Trees:
 class PredictionKernels(HostBackend):
     def load(self, trees: Trees, n_classes: int, cuts: Array | None = None) -> Model:
         trees = read_only(trees)
-        return Model(trees, n_classes, Routes(trees, cuts))
+        return Model(trees, n_classes, Routes(self, trees, cuts))
 
     def leaves(self, model: Model, matrix: Array, counts: Array | None = None) -> Array:
-        n_trees, n_rows = model.trees.n_trees, len(matrix)
+        reader, n_trees = Reader.of(matrix), model.trees.n_trees
+        n_rows, n_walks = reader.shape[0], n_trees if counts is None else n_trees / 3
+        router = choose_router(self, model.packed, reader, n_walks)
         leaves = np.empty((n_trees, n_rows), np.int32)
-        skipped = np.empty(0, np.int32) if counts is None else counts.ravel()
+        skipped = NO_COUNTS if counts is None else counts.ravel()
 
-        def find(piece: range) -> None:
-            rows = matrix[piece.start : piece.stop]
-            block = Block(self, model.packed, rows, skipped[piece.start :])
-            block.find_leaves(range(n_trees), leaves.ravel()[piece.start :], n_rows)
+        def find(rows: slice) -> None:
+            own, drawn = leaves.ravel()[rows.start :], skipped[rows.start :]
+            router.find_leaves(reader.read(rows), range(n_trees), own, n_rows, drawn)
 
-        self.map(find, self._row_pieces(model, *matrix.shape))
+        steps = n_walks * model.packed.depth + reader.row_cells
+        self.map(find, self._row_pieces(n_rows, steps, router.stretch))
         return leaves
 
     def vote(self, model: Model, matrix: Array, hard: bool) -> Array:
         trees, n_classes, first_entry = model.trees, model.n_classes, model.packed.first_entry
-        sums = np.zeros((len(matrix), max(n_classes, 1)))
+        reader = Reader.of(matrix)
+        router = choose_router(self, model.packed, reader, trees.n_trees)
+        sums = np.zeros((reader.shape[0], max(n_classes, 1)))
 
-        def add(piece: range) -> None:
-            block = Block(self, model.packed, matrix[piece.start : piece.stop])
-            step, own = max(1, self.tile_cells // len(piece)), sums[piece.start : piece.stop]
-            leaves = np.empty(min(step, trees.n_trees) * len(piece), np.int32)
+        def add(rows: slice) -> None:
+            block, own = reader.read(rows), sums[rows]
+            step = max(1, _MOST_LEAVES // len(own))
+            leaves = np.empty(min(step, trees.n_trees) * len(own), np.int32)
             for first in range(0, trees.n_trees, step):
                 stop = min(first + step, trees.n_trees)
-                block.find_leaves(range(first, stop), leaves, len(piece))
+                router.find_leaves(block, range(first, stop), leaves, len(own), NO_COUNTS)
                 voting.vote(trees, first_entry, leaves, (first, stop), own, n_classes, hard)
 
-        self.map(add, self._row_pieces(model, *matrix.shape))
+        steps = trees.n_trees * model.packed.depth + reader.row_cells
+        self.map(add, self._row_pieces(len(sums), steps, router.stretch))
         return sums
 
     def tally(
@@ -56,24 +68,20 @@ class PredictionKernels(HostBackend):
         n_classes, width = model.n_classes, max(model.n_classes, 1)
         given = model.trees, model.packed.first_entry, leaves, targets, tally
 
-        def add(piece: range) -> np.ndarray:
+        def add(rows: slice) -> np.ndarray:
             changes = np.zeros((len(leaves), width, 2), np.int64)
-            voting.tally(*given, changes, (piece.start, piece.stop), n_classes, hard)
+            voting.tally(*given, changes, (rows.start, rows.stop), n_classes, hard)
             return changes
 
-        changes = np.sum(self.map(add, self._row_pieces(model, leaves.shape[1], width)), axis=0)
+        # A piece's sums stay in cache, unless the trees are too large to load for so few rows.
+        n_trees, n_rows = leaves.shape
+        stretch = max(self.tile_cells // 2 // width, 2 * model.packed.most_splits, 256)
+        pieces = self._row_pieces(n_rows, _STEPS_PER_VOTE * n_trees, stretch)
+        changes = np.sum(self.map(add, pieces), axis=0)
         return changes[..., 0], changes[..., 1]
 
-    def _row_pieces(self, model: Model, n_rows: int, width: int) -> list[range]:
-        """Blocks of rows that fit the cache, unless the trees are too large to load for so few.
-
-        Each ends soon after Ctrl-C.
-        """
-        n_trees = model.trees.n_trees
-        tree_size = len(model.trees.feature) // n_trees
-        largest = max(self.tile_cells // 2 // width, tree_size * (width < LONG_ROW))
-        largest = max(
-            32 if width >= LONG_ROW else 256,
-            min(largest, 20_000_000 // n_trees, (1 << 22) // width),
-        )
-        return self.pieces(n_rows, min(largest, max(32, WORTH_A_THREAD // n_trees)), largest)
+    def _row_pieces(self, n_rows: int, steps: float, stretch: int) -> list[slice]:
+        """For rows that take so many `steps` each, and are best taken a `stretch` at a time."""
+        largest = max(32, int(min(max(stretch, _SHORT_PIECE / steps), _LONG_PIECE / steps)))
+        smallest = min(largest, max(32, int(_STEPS_PER_VOTE * WORTH_A_THREAD / steps)))
+        return [slice(piece.start, piece.stop) for piece in self.pieces(n_rows, smallest, largest)]

@@ -124,6 +124,7 @@ def scratch(_: Any, size: types.IntegerLiteral, kind: types.NumberClass) -> Any:
         block = ir.ArrayType(context.get_value_type(result.dtype), size.literal_value)
         with builder.goto_entry_block():  # Numba's own helper would zero it, item by item
             data = builder.alloca(block)
+        data.align = 64  # a vector that straddles two cache lines costs double
         return _make(context, builder, result, data, I64(size.literal_value))
 
     return result(size, kind), emit

@@ -1,174 +1,263 @@
-"""A quicker walk, for many rows down trees whose categorical splits have few levels.
+"""A quicker walk, for many rows: sixteen at a time, from a `tiling` tile down a `track`.
 
-A block of rows is copied into a *tile* of 32-bit keys that sort as its cells do. A node is then 8
-bytes, a link and a key, and a step is one integer comparison. The link holds, from the top, the
-left child, whether missing values go left, and the feature. If cells are missing, each row of
-the tile is written twice, with those cells highest and then lowest, and that bit picks the copy.
+Each split of a tree's crown is tried on a whole band of rows, and moves those that are at it. Rows
+that are then short of a leaf join a queue, which any trees may share. In each round, everyone in
+the queue takes one step, and those that arrive leave. No load in a loop waits for another, so
+many cache misses are served at once.
 
-A number's key is its float32, less the low five bits. So a value and a threshold can have the same
-key, and then, and only then, the two are compared in full.
+A walker's *place* is a slot of the track. On arrival it is ``~(2 · slot + went_right)``.
 
-A level's key is its number, which lies in those five bits. A categorical node has bit 31 − n set
-if level n goes right, and bit 0 always. Shifted left by the key, that is negative if the level goes
-right, and otherwise above the key. So one comparison serves both kinds of split.
+Rounding to float32 keeps the order of numbers, but may make a value equal to a threshold. Then,
+and only then, the two are compared in full.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numba import float32, int32, int64, types, uint32
-from numba.extending import overload
+from numba import float32, int32, int64, uint32
 
-from ..structures import CATEGORICAL, LEAF, MISSING_LEFT, Array, Trees
+from ..structures import CATEGORICAL, MISSING_LEFT, Array
 from .compiling import inline, kernel
-from .lanes import reinterpret
-from .spans import Span, choose, prefetch, recast, scratch, spans
-from .walking import WALKERS, Cells, is_missing, list_rows
+from .lanes import (
+    LANES,
+    Lanes,
+    bits,
+    convert,
+    first_lanes,
+    lane_numbers,
+    leading_zeros,
+    load,
+    minimum,
+    ones,
+    reinterpret,
+    splat,
+    store,
+    trailing_zeros,
+    where,
+)
+from .picking import append, pick
+from .spans import Span, recast, scratch, spans
+from .tiling import Stored, Tile, cell, clear, fill
+from .track import FLAG_BITS, LEFT_LEAF, RIGHT_LEAF, Track
+from .walking import Cells
 
-OTHER_LEVEL = 30  #: The key of a missing level, and of any from here on.
-_HIGHEST = 2**31 - 32
-_LOWEST = -(2**31)
-_STEPS = 2  # double steps between looks at who has arrived
+MOST_TAGS = 1 << 29  #: A tile's rows times the trees of one call.
+_BAND = 256
+_BUSY = 256  # walkers, from which the queue takes no more
+_ROOM = _BUSY + _BAND + LANES
 
 
-class Track(NamedTuple):
-    nodes: Array  # int32[2 · nodes]
-    node_start: Array
-    thresholds: Array
-    feature_bits: int
-    categorical: Array  # uint8[features]: whether any node splits it so
-    has_categories: bool
+class _Queue(NamedTuple):
+    place: Span
+    tag: Span  # the tree's number among those of the call, then the row's in the tile
 
 
-class Tile(NamedTuple):
-    keys: Array  # int32[rows, pitch]
+class _Lap(NamedTuple):
+    """One filling of the tile, and where its results go."""
+
+    first_row: int
     n_rows: int
+    row_bits: int  # of a tag
+    incomplete: bool
+    first_tree: int
+    leaves: Span
     pitch: int
-    mask: int  # of the bits of a link that give a place in a row
 
 
-def _key(value: float) -> int:
-    """Compiled only. Codes are spread out, to leave room between them for cuts."""
-    raise NotImplementedError
+@inline
+def _children(track: Track, place: Lanes, link: Lanes) -> tuple[Lanes, Lanes]:
+    distance = reinterpret(reinterpret(link, uint32) >> (FLAG_BITS + track.column_bits), int32)
+    left = where(link & LEFT_LEAF != 0, -1 - 2 * place, place + 1)
+    return left, where(link & RIGHT_LEAF != 0, -2 - 2 * place, place + distance)
 
 
-@overload(_key, jit_options={"forceinline": True})
-def _compile_key(value: Any) -> Any:
-    def of_code(value: Any) -> int:
-        return value << 6
+@inline
+def _step(
+    track: Track,
+    place: Lanes,
+    link: Lanes,
+    limit: Lanes,
+    values: Lanes,
+    incomplete: bool,
+    by_levels: bool,
+) -> Lanes:
+    """The next places. A walker whose value ties with its limit stays where it is."""
+    left, right = _children(track, place, link)
+    threshold = reinterpret(limit, float32)
+    moved = where(values < threshold, left, where(values > threshold, right, place))
+    if incomplete:
+        moved = where(values == values, moved, where(link & MISSING_LEFT != 0, left, right))
+    if by_levels:
+        categorical, words = link & CATEGORICAL != 0, limit
+        level = convert(minimum(where(categorical, values, 0), 32 * track.level_words - 1), int32)
+        if track.level_words > 1:
+            wanted = scratch(LANES, int32)
+            store(wanted, 0, place * track.level_words + (level >> 5))
+            words = pick(track.levels, wanted, 0)
+        moved = where(categorical, where(words >> (level & 31) & 1 != 0, right, left), moved)
+    return moved
 
-    def of_number(value: Any) -> int:
-        word = int64(reinterpret(float32(value) + float32(0), int32))  # the sum is never −0.0
-        return (word ^ ((word >> 31) & 0x7FFFFFFF)) & -32
 
-    return of_code if isinstance(value, types.Integer) else of_number
+@inline
+def _column(track: Track, link: Lanes) -> Lanes:
+    return link >> FLAG_BITS & (1 << track.column_bits) - 1
 
 
-@kernel
-def lay_track(
-    tree_arrays: Trees, cut_array: Array, track_arrays: Track, first: int, stop: int
+@inline
+def _leaf(track: Track, tree: int, place: Lanes) -> Lanes:
+    return -2 - 2 * track.slot_start[tree] - place
+
+
+@inline
+def _try_split(
+    track: Track, slot: int, values: Span, count: int, places: Span, incomplete: bool, levels: bool
 ) -> None:
-    """Pack trees `first` to `stop`: for codes if there are cuts, else for values."""
-    trees, cuts, track = spans(tree_arrays), spans(cut_array), spans(track_arrays)
-    entry, dead_end = trees.entry_start[first], 1 if track.categorical[0] else _HIGHEST + 1
-    for tree in range(first, stop):
-        root = trees.node_start[tree]
-        for node in range(root, trees.node_start[tree + 1]):
-            is_leaf, missing_left = trees.feature[node] == LEAF, trees.flags[node] & MISSING_LEFT
-            limit = (cuts[node] << 6) + 32 if len(cut_array) else _key(trees.value[node])
-            if trees.flags[node] & CATEGORICAL:
-                limit = 1 if missing_left else -1
-                for each in range(entry, entry + trees.n_entries[node]):
-                    limit ^= 1 << (31 - trees.item[each])
-            entry += trees.n_entries[node]
-            top = choose(is_leaf, node - root, trees.left[node]) << 1 | missing_left
-            track.nodes[2 * node] = top << track.feature_bits | max(trees.feature[node], 0)
-            track.nodes[2 * node + 1] = choose(is_leaf, dead_end, limit)
-
-
-@kernel
-def fill_tile(cell_arrays: Cells, kind_array: Array, tile_arrays: Tile, copy_at: int) -> None:
-    """`copy_at` is where a row's second copy starts, or 0 if it needs none."""
-    cells, categorical, tile = spans(cell_arrays), spans(kind_array), spans(tile_arrays)
-    for row in range(tile.n_rows):
-        values, keys = cells.values + row * cells.row_step, tile.keys + row * tile.pitch
-        for column in range(len(kind_array)):
-            value = values[column * cells.column_step]
-            if categorical[column]:
-                level = int64(value) if value < OTHER_LEVEL else OTHER_LEVEL
-                keys[column] = keys[column + copy_at] = level
-            elif copy_at:
-                keys[column] = choose(is_missing(value), _HIGHEST, _key(value))
-                keys[column + copy_at] = choose(is_missing(value), _LOWEST, _key(value))
-            else:
-                keys[column] = _key(value)
+    here = splat(slot, int32)
+    link, limit = splat(track.slots[2 * slot], int32), splat(track.slots[2 * slot + 1], int32)
+    for row in range(0, count, LANES):
+        moved = _step(track, here, link, limit, load(values, row), incomplete, levels)
+        place = load(places, row)
+        store(places, row, where(place == here, moved, place))
 
 
 @inline
-def _step(track: Track, tile: Tile, cells: Cells, walker: Span, keys: Span, node: int) -> int:
-    link, limit = recast(track.nodes, uint32)[2 * node], track.nodes[2 * node + 1]
-    key, left = keys[link & tile.mask], link >> ((track.feature_bits + 1) & 31)
-    if track.has_categories:
-        limit = int64(int32(limit << (key & 31)))
-    if key != limit:
-        return left + (key > limit)
-    column = link & ((1 << track.feature_bits) - 1)
-    value = cells.values[walker[0] * cells.row_step + column * cells.column_step]
-    return left + (value > track.thresholds[node])
+def _cross_crown(
+    track: Track, tile: Tile, lap: _Lap, tree: int, top: int, count: int, places: Span
+) -> None:
+    """Set the places of `count` rows from `top` to where they leave a tree's crown."""
+    spare = track.slot_start[tree]
+    start = spare + 1 if track.slot_start[tree + 1] > spare + 1 else -2 - 2 * spare
+    for row in range(0, count, LANES):
+        store(places, row, start)
+    for each in range(spare + 1, spare + 1 + track.crown[spare]):
+        slot = track.crown[each]
+        link = track.slots[2 * slot]
+        column = _column(track, link) if track.column_bits else track.column[slot]
+        values, by_levels = tile.values + column * tile.pitch + top, link & CATEGORICAL != 0
+        if lap.incomplete or by_levels:
+            _try_split(track, slot, values, count, places, lap.incomplete, by_levels)
+        else:  # as constants, so that the usual case gets a loop with no branch
+            _try_split(track, slot, values, count, places, False, False)
 
 
 @inline
-def _sprint(track: Track, tile: Tile, cells: Cells, rows: Span, count: int, leaves: Span) -> None:
-    links, shift = recast(track.nodes, uint32), (track.feature_bits + 1) & 31
-    walkers, places = scratch(WALKERS, uint32), scratch(WALKERS, uint32)
-    origins = scratch(WALKERS, uint32)
-    n_walking = started = 0
-    while started < count or n_walking:
-        joining = min(WALKERS - n_walking, count - started)
-        for each in range(joining):
-            row, place = rows[started + each], n_walking + each
-            walkers[place], origins[place], places[place] = row, row * tile.pitch, 0
-            coming = rows[min(started + each + WALKERS, count - 1)] * tile.pitch
-            prefetch(tile.keys, coming)
-            prefetch(tile.keys, coming + tile.pitch - 1)
-        n_walking, started = n_walking + joining, started + joining
+def _enter(
+    track: Track, lap: _Lap, tree: int, top: int, count: int, places: Span, queue: _Queue, end: int
+) -> int:
+    """Record the rows of a band that have arrived, and queue the others. Returns the new end."""
+    leaves = lap.leaves + (tree - lap.first_tree) * lap.pitch + lap.first_row + top
+    tags = lane_numbers() + ((tree - lap.first_tree) << lap.row_bits | top)
+    for row in range(0, count, LANES):
+        place = load(places, row)
+        if row + LANES <= count:
+            store(leaves, row, _leaf(track, tree, place))
+        else:
+            for each in range(row, count):
+                leaves[each] = _leaf(track, tree, places[each])
+        walking = (place >= 0) & first_lanes(count - row)
+        append(queue.place, end, place, walking)
+        append(queue.tag, end, tags + row, walking)
+        end += ones(bits(walking))
+    return end
 
-        for _ in range(_STEPS):
-            for each in range(n_walking):
-                keys, walker = tile.keys + origins[each], walkers + each
-                node = _step(track, tile, cells, walker, keys, places[each])
-                places[each] = _step(track, tile, cells, walker, keys, node)
 
-        remaining = 0
-        for each in range(n_walking):
-            row, node = walkers[each], places[each]
-            walkers[remaining], origins[remaining], places[remaining] = row, origins[each], node
-            leaves[row] = node
-            remaining += links[2 * node] >> shift != node
-        n_walking = remaining
+@inline
+def _skip(track: Track, counts: Span, tree: int, count: int, places: Span) -> None:
+    """Give the rows that a tree drew the place that stands for leaf −1."""
+    nowhere = _leaf(track, tree, -1)
+    for row in range(0, count - LANES + 1, LANES):
+        store(places, row, where(load(counts, row) == 0, load(places, row), nowhere))
+    for row in range(count - count % LANES, count):
+        places[row] = places[row] if counts[row] == 0 else nowhere
+
+
+@inline
+def _break_ties(
+    track: Track, cells: Cells | Stored, lap: _Lap, queue: _Queue, at: int, tied: int
+) -> Lanes:
+    """The mask of those that go right, of the `tied` among sixteen walkers."""
+    higher = 0
+    while tied:
+        lane = trailing_zeros(tied)
+        tag, tied = queue.tag[at + lane], tied & tied - 1
+        root = track.trees.node_start[lap.first_tree + (tag >> lap.row_bits)]
+        node = root + track.node[queue.place[at + lane]]
+        row = lap.first_row + (tag & (1 << lap.row_bits) - 1)
+        higher |= (cell(cells, row, track.trees.feature[node]) > track.trees.value[node]) << lane
+    return splat(higher, int32) >> lane_numbers() & 1 != 0
+
+
+@inline
+def _advance(
+    track: Track, tile: Tile, cells: Cells | Stored, lap: _Lap, queue: _Queue, end: int
+) -> int:
+    """Move all the walkers one step, and return how many remain."""
+    links, limits, wanted = scratch(_ROOM, int32), scratch(_ROOM, int32), scratch(_ROOM, int32)
+    arrived, row_mask = (
+        _Queue(scratch(_ROOM, int32), scratch(_ROOM, int32)),
+        (1 << lap.row_bits) - 1,
+    )
+    store(queue.place, end, 0)
+    store(queue.tag, end, 0)
+    for at in range(0, end, LANES):
+        slots = pick(recast(track.slots, int64), queue.place, at)
+        link = convert(slots, int32)
+        column = _column(track, link) if track.column_bits else pick(track.column, queue.place, at)
+        store(links, at, link)
+        store(limits, at, convert(slots >> 32, int32))
+        store(wanted, at, column * tile.pitch + (load(queue.tag, at) & row_mask))
+
+    remaining = n_arrived = 0
+    for at in range(0, end, LANES):
+        place, tag, link = load(queue.place, at), load(queue.tag, at), load(links, at)
+        values, present = pick(tile.values, wanted, at), first_lanes(end - at)
+        by_levels = track.level_words > 0
+        moved = _step(track, place, link, load(limits, at), values, lap.incomplete, by_levels)
+        tied = (moved == place) & present
+        if bits(tied):
+            left, right = _children(track, place, link)
+            higher = _break_ties(track, cells, lap, queue, at, bits(tied))
+            moved = where(tied, where(higher, right, left), moved)
+        walking, done = (moved >= 0) & present, (moved < 0) & present
+        append(queue.place, remaining, moved, walking)
+        append(queue.tag, remaining, tag, walking)
+        append(arrived.place, n_arrived, moved, done)
+        append(arrived.tag, n_arrived, tag, done)
+        remaining, n_arrived = remaining + ones(bits(walking)), n_arrived + ones(bits(done))
+
+    for each in range(n_arrived):
+        tree, row = arrived.tag[each] >> lap.row_bits, arrived.tag[each] & row_mask
+        leaf = _leaf(track, lap.first_tree + tree, arrived.place[each])
+        lap.leaves[tree * lap.pitch + lap.first_row + row] = leaf
+    return remaining
 
 
 @kernel
 def find_leaves(
     track_arrays: Track,
     tile_arrays: Tile,
-    cell_arrays: Cells,
+    cell_arrays: Cells | Stored,
     count_array: Array,
     leaf_array: Array,
-    row_array: Array,
     trees: tuple[int, int],
     pitch: int,
 ) -> None:
-    """As `walking.find_leaves`, for all the rows of a tile."""
-    track, tile = spans(track_arrays), spans(tile_arrays)
-    rows, cells = spans(row_array), spans(cell_arrays)
-    for tree in range(*trees):
-        leaves, count = spans(leaf_array) + (tree - trees[0]) * pitch, tile.n_rows
-        if len(count_array):
-            count = list_rows(spans(count_array) + tree * pitch, tile.n_rows, rows, leaves)
-        root = track.node_start[tree]
-        nodes, thresholds = track.nodes + 2 * root, track.thresholds + root
-        own = nodes, track.node_start, thresholds, track.feature_bits, track.categorical
-        if track.has_categories:  # as constants, so that each case gets a loop of its own
-            _sprint(Track(*own, True), tile, cells, rows, count, leaves)
-        else:
-            _sprint(Track(*own, False), tile, cells, rows, count, leaves)
+    """As `walking.find_leaves`, for all the rows."""
+    track, tile, cells = spans(track_arrays), spans(tile_arrays), spans(cell_arrays)
+    queue, places = _Queue(scratch(_ROOM, int32), scratch(_ROOM, int32)), scratch(_BAND, int32)
+    row_bits = 64 - leading_zeros(tile.stretch)
+    for first in range(0, cells.n_rows, tile.stretch):
+        n_rows = min(tile.stretch, cells.n_rows - first)
+        incomplete = fill(tile, track, cells, first, n_rows)
+        lap = _Lap(first, n_rows, row_bits, incomplete, trees[0], spans(leaf_array), pitch)
+        tree, top, end = trees[0], 0, 0
+        while tree < trees[1] or end:
+            while tree < trees[1] and end < _BUSY:
+                count = min(_BAND, n_rows - top)
+                _cross_crown(track, tile, lap, tree, top, count, places)
+                if len(count_array):
+                    counts = spans(count_array) + tree * pitch + first + top
+                    _skip(track, counts, tree, count, places)
+                end = _enter(track, lap, tree, top, count, places, queue, end)
+                tree, top = (tree, top + count) if top + count < n_rows else (tree + 1, 0)
+            end = _advance(track, tile, cells, lap, queue, end)
+        clear(tile, track, cells, first, n_rows)

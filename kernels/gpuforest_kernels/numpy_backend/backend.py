@@ -4,6 +4,7 @@ import numpy as np
 
 from .. import trees as tree_tools
 from ..host import HostBackend
+from ..reader import Reader
 from ..structures import (
     CATEGORICAL,
     LEAF,
@@ -65,28 +66,29 @@ class NumpyBackend(ImportanceKernels, ProximityKernels, HostBackend):
         return Model(trees, n_classes, walking.pack(trees, cuts))
 
     def leaves(self, model: Model, matrix: Array, counts: Array | None = None) -> Array:
-        roots = model.trees.node_start[:-1]
-        leaves = np.full((len(roots), len(matrix)), -1, np.int32)
+        roots, reader = model.trees.node_start[:-1], Reader.of(matrix)
+        leaves = np.full((len(roots), reader.shape[0]), -1, np.int32)
 
         def find(block: slice) -> None:
             own = leaves[:, block]
             tree, row = np.nonzero(own if counts is None else counts[:, block] == 0)
             own[tree, row] = (
-                walking.walk(model.packed, matrix[block], roots[tree], row) - roots[tree]
+                walking.walk(model.packed, reader.read(block), roots[tree], row) - roots[tree]
             )
 
-        self.map(find, self._blocks(model, len(matrix)))
+        self.map(find, self._blocks(model, reader.shape[0]))
         return leaves
 
     def vote(self, model: Model, matrix: Array, hard: bool) -> Array:
-        roots, sums = model.trees.node_start[:-1], np.zeros((len(matrix), max(model.n_classes, 1)))
+        roots, reader = model.trees.node_start[:-1], Reader.of(matrix)
+        sums = np.zeros((reader.shape[0], max(model.n_classes, 1)))
 
         def add(block: slice) -> None:
             tree, row = np.indices((len(roots), block.stop - block.start)).reshape(2, -1)
-            leaf = walking.walk(model.packed, matrix[block], roots[tree], row)
+            leaf = walking.walk(model.packed, reader.read(block), roots[tree], row)
             voting.add_leaves(model, leaf, row, hard, sums[block])
 
-        self.map(add, self._blocks(model, len(matrix)))
+        self.map(add, self._blocks(model, reader.shape[0]))
         return sums
 
     def tally(

@@ -1,0 +1,96 @@
+"""A model, packed for each of the two walks when that is first wanted."""
+
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from ..host import HostBackend
+from ..structures import Array, Trees
+from . import walking
+from .track import FLAG_BITS, Track, lay_track, survey
+from .walking import Packed
+
+_NO_CUTS = np.empty(0, np.uint16)
+_LINK_BITS = 32 - FLAG_BITS
+
+
+class Routes:
+    """`n_columns` counts the features that are used, and `depth` the nodes on a typical path."""
+
+    def __init__(self, host: HostBackend, trees: Trees, cuts: Array | None) -> None:
+        self.trees, self.cuts = trees, _NO_CUTS if cuts is None else cuts
+        n_nodes = len(trees.feature)
+        self.first_entry = np.zeros(n_nodes + 1 if len(trees.item) else 0, np.int64)
+        used = np.zeros(trees.feature.max() + 2, np.uint8)
+        highest_level = max(self._over_trees(host, survey, trees, used, self.first_entry))
+        self.numeric, self._level_words = highest_level < 0, (highest_level + 1) // 32 + 1
+        self._used = used[1:]
+        self.n_columns = int(np.count_nonzero(self._used))
+        self.depth = trees.weight[: trees.node_start[1]].sum() / trees.weight[0]
+        self.most_splits = int(np.diff(trees.node_start).max()) // 2
+        self._packed: Packed | None = None
+        self._track: Track | None = None
+        self._locks: dict[int, threading.Lock] = {}
+
+    def packed(self, host: HostBackend) -> Packed:
+        with self._lock():
+            if self._packed is None:
+                n_nodes = len(self.trees.feature)
+                words, flags = np.empty(2 * n_nodes, np.int64), np.empty(n_nodes, np.uint8)
+                bitsets = np.empty(0 if self.numeric else len(self.trees.item), np.int64)
+                self._over_trees(host, walking.pack, self.trees, self.cuts, words, flags, bitsets)
+                nodes = words if len(self.cuts) else words.view(np.float64)
+                self._packed = Packed(nodes, flags, self.first_entry, bitsets, self.trees)
+            return self._packed
+
+    def track(self, host: HostBackend) -> Track:
+        with self._lock():
+            if self._track is None:
+                track = self._empty_track()
+                self._over_trees(host, lay_track, track, self.cuts, self.first_entry)
+                self._track = track
+            return self._track
+
+    def has_track(self) -> bool:
+        """Whether its numbers fit their words, and its sets of levels are not mostly air."""
+        n_nodes = len(self.trees.feature)
+        n_words = n_nodes * self._level_words // 2
+        compact = n_words <= max(1 << 24, 4 * n_nodes + 2 * len(self.trees.item))
+        fits = self.most_splits < 1 << _LINK_BITS and self.n_columns < 1 << 26
+        return compact and fits and n_words + self.trees.n_trees * self._level_words < 1 << 30
+
+    def _empty_track(self) -> Track:
+        trees, n_columns = self.trees, self.n_columns
+        slot_start = (trees.node_start + np.arange(trees.n_trees + 1)) // 2
+        n_slots, n_words = int(slot_start[-1]), 0 if self.numeric else self._level_words
+        column_bits = n_columns.bit_length()
+        if column_bits + self.most_splits.bit_length() > _LINK_BITS:
+            column_bits = 0
+        feature_of = np.flatnonzero(self._used).astype(np.int32)
+        column_of = np.full(len(self._used) + 1, n_columns, np.int32)
+        column_of[feature_of] = np.arange(n_columns)
+        return Track(
+            slots=np.empty(2 * n_slots, np.int32),
+            slot_start=slot_start,
+            node=np.empty(n_slots, np.int32),
+            column=np.empty(0 if column_bits else n_slots, np.int32),
+            column_bits=column_bits,
+            level_words=n_words,
+            levels=np.empty(n_slots * n_words if n_words > 1 else 0, np.int32),
+            crown=np.empty(n_slots, np.int32),
+            feature_of=feature_of,
+            column_of=column_of,
+            trees=trees,
+        )
+
+    def _lock(self) -> threading.Lock:
+        """This process's own: a forked child could never take one that its parent's thread held."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    def _over_trees(self, host: HostBackend, kernel: Any, *arguments: object) -> list[Any]:
+        return host.map(
+            lambda piece: kernel(*arguments, piece.start, piece.stop),
+            host.tree_pieces(self.trees.n_trees, len(self.trees.feature) // 4),
+        )

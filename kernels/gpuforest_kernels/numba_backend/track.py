@@ -1,0 +1,114 @@
+"""Trees packed for `sprinting`: the splits alone, at 8 bytes each.
+
+A tree has a spare slot, then one for each split in preorder. So if the split in slot q of its tree
+has a split for its left child, that is in the next slot, and its children are nodes 2q − 1 and 2q.
+
+A slot holds a link and a limit. From the top, the link has the distance to the right child's slot,
+the tile's column, and four flags. The limit is the threshold as a float32.
+
+A categorical split has a bit for each level, set if it goes right. The last bit serves for all
+higher levels and for missing cells. If one word has room for the model's levels, it is the limit.
+
+A tree's *crown* is the splits that so many rows reach that it pays to try them on every row.
+"""
+
+from typing import NamedTuple
+
+from numba import float32, int32
+
+from ..structures import CATEGORICAL, MISSING_LEFT, Array, Trees
+from .compiling import inline, kernel
+from .lanes import reinterpret
+from .spans import Span, choose, spans
+
+LEFT_LEAF, RIGHT_LEAF = 4, 8  #: A link's flags, beside those of `Trees.flags`.
+FLAG_BITS = 4
+# Trying a split on every row costs as much as a step by one row in so many.
+_STEP_COST = 12
+_SMALL_TREE = 96  # splits, up to which a tree is all crown, so that no row need join the queue
+
+
+class Track(NamedTuple):
+    slots: Array  # int32[2 · slots]
+    slot_start: Array  # int64[trees + 1]
+    node: Array  # int32[slots]: the split's number within its tree
+    column: Array  # int32[slots] if a link has no room for it, and otherwise empty
+    column_bits: int  # in a link
+    level_words: int  # for each categorical split; 0 if there is none
+    levels: Array  # int32[slots · level_words], or empty if that is one word or none
+    crown: Array  # int32[slots]: from each tree's first slot, a count, then slots, parents first
+    feature_of: Array  # int32[columns of a tile]: only the features that the model uses
+    column_of: Array  # int32[the last such feature + 2]: for the others, a spare column
+    trees: Trees
+
+
+@kernel
+def survey(tree_arrays: Trees, used_array: Array, entry_array: Array, first: int, stop: int) -> int:
+    """The highest level that trees `first` to `stop` list, or −1.
+
+    Sets ``used_array[feature + 1]`` for their splits and, unless `entry_array` is empty, where
+    each node's entries end, at ``entry_array[node + 1]``.
+    """
+    trees, used, ends = spans(tree_arrays), spans(used_array), spans(entry_array)
+    entry, highest = trees.entry_start[first], -1
+    for node in range(trees.node_start[first], trees.node_start[stop]):
+        if not used[trees.feature[node] + 1]:  # threads that only read can share the cache line
+            used[trees.feature[node] + 1] = 1
+        if len(entry_array):
+            entry = ends[node + 1] = entry + trees.n_entries[node]
+            last = trees.item[max(entry - 1, 0)]
+            highest = max(highest, choose(trees.flags[node] & CATEGORICAL != 0, last, -1))
+    return highest
+
+
+@inline
+def _list_levels(trees: Trees, first_entry: Span, node: int, words: Span, n_words: int) -> None:
+    for word in range(n_words):
+        words[word] = (trees.flags[node] & MISSING_LEFT) - 1
+    for entry in range(first_entry[node], first_entry[node + 1]):
+        words[trees.item[entry] >> 5] ^= 1 << (trees.item[entry] & 31)
+
+
+@inline
+def _slot(trees: Trees, node: int) -> int:
+    """Within its tree. A leaf's is the spare one."""
+    return (trees.left[node] + 1) >> 1
+
+
+@kernel
+def lay_track(
+    track_arrays: Track, cut_array: Array, entry_array: Array, first: int, stop: int
+) -> None:
+    """Pack trees `first` to `stop`: for codes if there are cuts, else for values."""
+    track, cuts, first_entry = spans(track_arrays), spans(cut_array), spans(entry_array)
+    trees, n_words = track.trees, track.level_words
+    thinning = 3 if len(cut_array) else 1  # codes are mostly walked out of bag: one row in three
+    for tree in range(first, stop):
+        root, spare = trees.node_start[tree], track.slot_start[tree]
+        n_splits, n_crowned = track.slot_start[tree + 1] - spare - 1, 0
+        heavy = trees.weight[root] * thinning / _STEP_COST * (n_splits * thinning > _SMALL_TREE)
+        for node in range(2 * n_splits + 1):
+            track.node[spare + _slot(trees, root + node)] = node
+        track.slots[2 * spare] = track.slots[2 * spare + 1] = 0
+        if len(track_arrays.column):
+            track.column[spare] = 0
+        for own in range(1, n_splits + 1):
+            slot, node = spare + own, root + track.node[spare + own]
+            left, right = _slot(trees, root + 2 * own - 1), _slot(trees, root + 2 * own)
+            column = track.column_of[trees.feature[node]]
+            if len(track_arrays.column):
+                track.column[slot], column = column, 0
+            flags = trees.flags[node] | (left == 0) * LEFT_LEAF | (right == 0) * RIGHT_LEAF
+            link = choose(right == 0, 0, right - own) << track.column_bits | column
+            limit = cuts[node] + 0.5 if len(cut_array) else trees.value[node]
+            track.slots[2 * slot] = link << FLAG_BITS | flags
+            track.slots[2 * slot + 1] = reinterpret(float32(limit), int32)
+            if flags & CATEGORICAL:
+                words = (
+                    track.slots + 2 * slot + 1 if n_words == 1 else track.levels + slot * n_words
+                )
+                _list_levels(trees, first_entry, node, words, n_words)
+            if trees.weight[node] >= heavy:
+                n_crowned += 1
+                track.crown[spare + n_crowned] = slot
+        track.crown[spare] = n_crowned
