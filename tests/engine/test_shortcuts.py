@@ -77,15 +77,10 @@ def test_exceptions_rebuild_the_sparse_columns(order):
 @pytest.mark.parametrize("slack", [0, 0.5, 2])
 def test_trees_for_which_too_little_room_was_made(slack, monkeypatch):
     monkeypatch.setattr(harvest, "_SLACK", slack)
-    monkeypatch.setattr(NumbaBackend, "pieces", lambda _, count, *sizes: in_twos(count))
     rng = np.random.default_rng(0)
-    X, y = rng.integers(5, size=(60, 3)), rng.integers(3, size=60)
-    forests = both(RandomForestClassifier, X, y, categorical_features=[0], n_jobs=3)
+    X, y = rng.integers(5, size=(4000, 3)), rng.integers(3, size=4000)  # a tree for each thread
+    forests = both(RandomForestClassifier, X, y, categorical_features=[0], n_jobs=6)
     assert_same_forest(*forests, X)
-
-
-def in_twos(count):
-    return [range(first, min(first + 2, count)) for first in range(0, count, 2)]
 
 
 @pytest.mark.parametrize("incomplete", [False, True])
