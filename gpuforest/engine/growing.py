@@ -84,7 +84,7 @@ class Job:
         trees, cuts = backend.grow(training.encoded, training.targets, bags, rules)
         if self.max_leaf_nodes:
             trees, cuts = Trees(*map(backend.to_host, trees)), None
-            trees = trim(trees, self.max_leaf_nodes, training.targets.n_classes)
+            trees = trim(trees, self.max_leaf_nodes, training.targets.n_classes, backend.map)
         if scoreboard is not None:
             scoreboard.add(self._load(trees, cuts), training.encoded.codes, bags.counts)
         return trees

@@ -53,23 +53,35 @@ def roots(trees: Trees) -> np.ndarray:
     return np.repeat(trees.node_start[:-1], np.diff(trees.node_start))
 
 
-def splits_by_depth(trees: Trees) -> list[tuple[np.ndarray, np.ndarray]]:
-    """From the roots down, the indices of each depth's splits and of their left children."""
-    root = roots(trees)
+def splits_by_depth(
+    trees: Trees, marked: np.ndarray | None = None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """From the roots down, the indices of each depth's splits and of their left children.
+
+    With `marked`, a split that is not marked counts as a leaf.
+    """
+    splits = trees.feature != LEAF if marked is None else marked & (trees.feature != LEAF)
     levels = []
-    nodes = trees.node_start[:-1]
-    while len(nodes := nodes[trees.feature[nodes] != LEAF]):
-        left = root[nodes] + trees.left[nodes]
+    nodes = root = trees.node_start[:-1]
+    while (going_on := splits[nodes]).any():
+        nodes, root = nodes[going_on], root[going_on]
+        left = root + trees.left[nodes]
         levels.append((nodes, left))
-        nodes = np.stack([left, left + 1], axis=1).ravel()
+        nodes, root = np.stack([left, left + 1], axis=1).ravel(), root.repeat(2)
     return levels
+
+
+def _entry_nodes(trees: Trees) -> np.ndarray:
+    """For each entry, the index of its node."""
+    nodes = np.flatnonzero(trees.n_entries > 0)
+    return nodes.repeat(trees.n_entries[nodes])
 
 
 def leaf_shares(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The leaves of classification trees as (node, class, share) triples."""
     is_leaf = trees.feature == LEAF
     pure = np.flatnonzero(is_leaf & (trees.n_entries == 0))
-    owner = np.repeat(np.arange(len(is_leaf)), trees.n_entries)
+    owner = _entry_nodes(trees)
     mixed = is_leaf[owner]
     return (
         np.concatenate([pure, owner[mixed]]),
@@ -94,46 +106,60 @@ def node_values(trees: Trees, n_classes: int) -> np.ndarray:
 
 def collapse(trees: Trees, keep_split: np.ndarray, n_classes: int) -> Trees:
     """Make a leaf of every split that is not marked in `keep_split`."""
-    n_nodes = len(trees.feature)
-    owner = np.arange(n_nodes)  # the node itself, or the new leaf that swallows it
-    for nodes, left in splits_by_depth(trees):
-        closed = (owner[nodes] != nodes) | ~keep_split[nodes]
-        owner[left[closed]] = owner[left[closed] + 1] = owner[nodes[closed]]
-    kept = owner == np.arange(n_nodes)
-    was_split = trees.feature != LEAF
-    new_leaf = kept & was_split & ~keep_split
-    fields = {name: getattr(trees, name).copy() for name in NODE_FIELDS}
+    lefts = [left for _, left in splits_by_depth(trees, keep_split)]
+    kept = np.sort(np.concatenate([trees.node_start[:-1], *lefts, *(left + 1 for left in lefts)]))
+    node_start = kept.searchsorted(np.asarray(trees.node_start))
+    fields = {name: getattr(trees, name)[kept] for name in NODE_FIELDS}
+    sizes, weight = np.diff(node_start), fields["weight"]
+    left = trees.node_start[:-1].repeat(sizes) + fields["left"]
+    # Dropping whole subtrees keeps the preorder, so nodes only close ranks.
+    fields["left"][:] = kept.searchsorted(left) - node_start[:-1].repeat(sizes)
+    new_leaves = np.flatnonzero((fields["feature"] != LEAF) & ~keep_split[kept])
     for name in NODE_FIELDS.keys() - {"weight"}:
-        fields[name][new_leaf] = LEAF if name == "feature" else 0
+        fields[name][new_leaves] = LEAF if name == "feature" else 0
 
-    entry_node = np.repeat(np.arange(n_nodes), trees.n_entries)
-    unchanged = (kept & ~new_leaf)[entry_node]
-    node, item, share = entry_node[unchanged], trees.item[unchanged], trees.share[unchanged]
+    # What lies below a split is one run of nodes, from its left child on.
+    by_start = new_leaves[np.argsort(left[new_leaves])]
+    owner = np.r_[0, by_start].repeat(np.diff(np.r_[0, left[by_start], len(trees.feature)]))
+    owner[kept] = np.arange(len(kept))  # the node itself, or the new leaf that swallows it
+    dropped = np.ones(len(owner), bool)
+    dropped[kept] = False
+
+    entry_node = _entry_nodes(trees)
+    unchanged = ~dropped[entry_node] & (fields["n_entries"][owner[entry_node]] > 0)
+    node, item, share = owner[entry_node[unchanged]], trees.item[unchanged], trees.share[unchanged]
     if n_classes:
         leaf, label, part = leaf_shares(trees)
-        leaf, label, part = (column[~kept[leaf]] for column in (leaf, label, part))
-        pairs, pair = np.unique(owner[leaf] * n_classes + label, return_inverse=True)
+        gone = np.flatnonzero(dropped[leaf])
+        leaf, label, part = leaf[gone], label[gone], part[gone]
+        pairs, part = _sums_by_key(owner[leaf] * n_classes + label, part * trees.weight[leaf])
         merged, label = np.divmod(pairs, n_classes)
-        part = np.bincount(pair, part * trees.weight[leaf], len(pairs)) / trees.weight[merged]
+        part = part / weight[merged]
         # Shares that differ only by rounding are a tie, which the first class wins.
         by_share = np.lexsort((label, -part.round(12), merged))
         heaviest = by_share[np.diff(merged[by_share], prepend=-1) != 0]
         fields["value"][merged[heaviest]] = label[heaviest]
         node, item, share = np.r_[node, merged], np.r_[item, label], np.r_[share, part]
     else:
-        leaf = np.flatnonzero(~kept & ~was_split)
-        totals = np.bincount(owner[leaf], trees.value[leaf] * trees.weight[leaf], n_nodes)
-        fields["value"][new_leaf] = totals[new_leaf] / trees.weight[new_leaf]
+        leaf = np.flatnonzero(dropped & (trees.feature == LEAF))
+        totals = np.bincount(owner[leaf], trees.value[leaf] * trees.weight[leaf], len(kept))
+        fields["value"][new_leaves] = totals[new_leaves] / weight[new_leaves]
 
-    # Dropping whole subtrees keeps the preorder, so nodes only close ranks.
-    index, root = starts(kept), roots(trees)
-    fields["left"] = (index[root + fields["left"]] - index[root]).astype(np.int32)
-    fields["n_entries"] = np.bincount(node, minlength=n_nodes).astype(np.uint16)
+    fields["n_entries"] = np.bincount(node, minlength=len(kept)).astype(np.uint16)
     order = np.argsort(node, kind="stable")
     return Trees(
-        node_start=index[trees.node_start],
-        entry_start=starts(fields["n_entries"])[trees.node_start],
+        node_start=node_start,
+        entry_start=starts(fields["n_entries"])[node_start],
         item=item[order].astype(np.uint16),
         share=share[order],
-        **{name: field[kept] for name, field in fields.items()},
+        **fields,
     )
+
+
+def _sums_by_key(keys: np.ndarray, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys, ascending, and the sum of each one's amounts, in the order given."""
+    if keys.max(initial=0) < 4 * len(keys):
+        distinct = np.flatnonzero(np.bincount(keys))
+        return distinct, np.bincount(keys, amounts)[distinct]
+    distinct, place = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(place, amounts, len(distinct))

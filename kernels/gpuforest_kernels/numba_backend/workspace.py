@@ -189,7 +189,9 @@ class Blueprint:
     def allocate(self) -> Workspace:
         block = np.zeros(self._n_bytes + _LINE, np.uint8)
         block = block[-block.ctypes.data % _LINE :]
-        own: dict[str, Any] = {name: np.ndarray(size, dtype, block, at) for name, size, dtype, at in self._parts}
+        own: dict[str, Any] = {
+            name: np.ndarray(size, dtype, block, at) for name, size, dtype, at in self._parts
+        }
         # Seldom is more than its start touched.
         stack = np.empty(STACK_WORDS * (self._shared["n_rows"] + 1), np.int64)
         ws = Workspace(**self._shared, **own, stack=stack)
