@@ -74,6 +74,22 @@ def test_exceptions_rebuild_the_sparse_columns(order):
         assert listed.usual[column] not in listed.code[own]
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+@pytest.mark.parametrize("gaps", [0, 0.1, 0.9])
+def test_each_way_of_summing_levels(n_classes, gaps):
+    rng = np.random.default_rng(n_classes)
+    sizes = [2, 8, 9, 15, 16, 32, 255, 256, 257]  # around the masks, the lanes and the buckets
+    X = rng.integers(sizes, size=(1500, len(sizes))) * 1.0
+    X[rng.random(1500) < 0.85, 5] = 20  # one level crowds the others
+    y = np.sin(X).sum(axis=1).round()  # means often tie
+    X[rng.random(X.shape) < gaps] = np.nan
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    y = classes_from(y, n_classes) if n_classes else y
+    parameters = {"min_samples_split": 2, "min_samples_leaf": 1 + (gaps == 0.1), "max_features": 3}
+    forests = both(kind, X, y, categorical_features=range(len(sizes)), **parameters)
+    assert_same_forest(*forests, X)
+
+
 @pytest.mark.parametrize("slack", [0, 0.5, 2])
 def test_trees_for_which_too_little_room_was_made(slack, monkeypatch):
     monkeypatch.setattr(harvest, "_SLACK", slack)

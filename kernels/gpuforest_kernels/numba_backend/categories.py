@@ -6,10 +6,11 @@ shifted by 16, plus the rank of the last level on the left.
 
 from numba import float32, int32, int64, uint16
 
-from ..structures import MISSING, SUBSET_LEVELS
+from ..structures import MISSING, SMALL_NODE, SUBSET_LEVELS
+from .channels import sum_between
 from .compiling import inline, routine
 from .gain import challenge, gains, left_weight, no_leaders, winner
-from .histogram import add_rows
+from .histogram import add_rows, code_range, fill_buckets
 from .lanes import (
     LANES,
     bits,
@@ -22,12 +23,14 @@ from .lanes import (
     selected,
     splat,
     store,
+    store_selected,
     where,
 )
 from .spans import Span, choose
-from .workspace import Channels, Workspace
+from .workspace import HISTOGRAM_PITCH, Channels, Workspace
 
 _BY_LEVEL = -1
+_MASKED = 8  # levels that are quicker to sum one by one under a mask
 _COUNTED = 384  # levels that are quicker to rank by counting than to sort
 
 
@@ -71,17 +74,46 @@ def _sum_many_levels(ws: Workspace, channels: Channels, cells: Span) -> int:
     return n_levels
 
 
+@inline
+def _sum_in_buckets(
+    ws: Workspace, channels: Channels, cells: Span, extent: tuple[int, int, int, bool]
+) -> int:
+    """With a bucket for each level in the `code_range`, and then one for "missing"."""
+    first, last, shift, incomplete = extent
+    histogram, span, n_levels = ws.histogram, last - first + 1, 0
+    if span > _MASKED:
+        fill_buckets(ws, channels, cells, first, shift, span)
+    for bucket in range(span if span > _MASKED else 0, span + incomplete):
+        level = first + bucket if bucket < span else MISSING
+        sum_between(ws, channels, cells, level, level, histogram + bucket, HISTOGRAM_PITCH)
+    for at in range(0, span + incomplete, LANES):
+        levels = where(first_lanes(span - at), lane_numbers() + (first + at), MISSING)
+        present = left_weight(channels, histogram + at, HISTOGRAM_PITCH) > 0
+        store(ws.levels, n_levels, selected(levels, present))
+        n_levels += ones(bits(present))
+    filled, pitch = 0, _pitch(n_levels)
+    for at in range(0, span + incomplete, LANES):
+        present = left_weight(channels, histogram + at, HISTOGRAM_PITCH) > 0
+        for channel in range(channels.n_channels):
+            sums = histogram + channel * HISTOGRAM_PITCH
+            store_selected(ws.level_sums, channel * pitch + filled, load(sums, at), present)
+            store(sums, at, 0)
+        filled += ones(bits(present))
+    return n_levels
+
+
 @routine
 def _sum_levels(ws: Workspace, channels: Channels, cells: Span) -> int:
     """Give each level present a slot in `ws.levels` and `ws.level_sums`. Returns how many."""
-    varies = beyond = 0
-    for at in range(0, channels.size, LANES):
-        levels, present = load(cells, at), first_lanes(channels.size - at)
-        varies |= bits((levels != cells[0]) & present)
-        beyond |= bits((levels + 1 >= LANES) & present)  # MISSING wraps to 0
-    if not varies:
+    first, last, shift, incomplete = extent = code_range(cells, channels.size)
+    if last < first + (not incomplete):
         return 1
-    return _sum_many_levels(ws, channels, cells) if beyond else _sum_few_levels(ws, channels, cells)
+    span = last - first + 1
+    if last < LANES - 1 and channels.size <= SMALL_NODE + LANES * span:
+        return _sum_few_levels(ws, channels, cells)
+    if shift == 0 and channels.size > max(SMALL_NODE, span >> 1):
+        return _sum_in_buckets(ws, channels, cells, extent)
+    return _sum_many_levels(ws, channels, cells)
 
 
 @inline
@@ -179,7 +211,7 @@ def assign_sides(ws: Workspace, channels: Channels, cells: Span, choice: int) ->
         side_of_level[ws.levels[order[rank]]] = side
     for row in range(channels.size):
         cells[row] = choose(cells[row] == MISSING, MISSING, side_of_level[cells[row]])
-    _order_levels(ws, channels, n_levels, _BY_LEVEL)
+    _order_levels(ws, channels, n_levels, int64(_BY_LEVEL))
     for rank in range(n_levels):
         level = ws.level_keys[order[rank]]
         ws.levels[rank], side_of_level[level] = level << 1 | side_of_level[level], -1

@@ -117,6 +117,22 @@ def _fill_around(ws: Workspace, channels: Channels, crowded: int) -> None:
 
 
 @routine
+def fill_buckets(
+    ws: Workspace, channels: Channels, cells: Span, first: int, shift: int, n_buckets: int
+) -> None:
+    """Add each row that is not missing to its bucket of `ws.histogram`."""
+    buckets, spare = ws.buckets, convert(lane_numbers(), uint16) + SPARE_SLOT
+    for at in range(0, channels.size, LANES):
+        codes = load(cells, at)
+        store(buckets, at, where(codes == MISSING, spare, (codes - first) >> shift))
+    crowded = _crowded_bucket(ws, channels.size)
+    if crowded >= 0:
+        _fill_around(ws, channels, crowded)
+    else:
+        _fill(ws, channels, n_buckets)
+
+
+@routine
 def _scan(ws: Workspace, channels: Channels, used: int, incomplete: bool) -> tuple[float, int]:
     """The best cut after a slot of the histogram, which is left empty.
 
@@ -172,15 +188,7 @@ def search_buckets(ws: Workspace, channels: Channels, cells: Span) -> tuple[floa
                 ws, channels, cells, code, code, ws.histogram + (code - first), HISTOGRAM_PITCH
             )
     else:
-        buckets, spare = ws.buckets, convert(lane_numbers(), uint16) + SPARE_SLOT
-        for at in range(0, channels.size, LANES):
-            codes = load(cells, at)
-            store(buckets, at, where(codes == MISSING, spare, (codes - first) >> shift))
-        crowded = _crowded_bucket(ws, channels.size)
-        if crowded >= 0:
-            _fill_around(ws, channels, crowded)
-        else:
-            _fill(ws, channels, n_buckets)
+        fill_buckets(ws, channels, cells, first, shift, n_buckets)
     n_vectors = (n_buckets + LANES - 1) // LANES
     return best_bucket(ws, channels, (1 << n_vectors) - 1, (first, last, shift, incomplete))
 

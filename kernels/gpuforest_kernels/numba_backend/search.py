@@ -13,6 +13,7 @@ from .histogram import refine, search_buckets
 from .lanes import store
 from .listed import note_places, search_list, spell_out
 from .randomness import shuffle
+from .ranking import choice_of_levels, rank_levels, ranks_levels
 from .spans import Span
 from .workspace import GROUP, Channels, Node, Split, Workspace
 
@@ -36,7 +37,8 @@ def _search_group(
 ) -> Split:
     """Search some gathered candidates, while the columns of the next `n_ahead` are loaded."""
     pitch, rows, ahead = pitch_for(node.size), ws.rows + node.start, ws.features + (~drawn & GROUP)
-    all_exact = node.size <= SMALL_NODE and not ws.has_categories
+    ranked = ranks_levels(ws, channels)
+    all_exact = node.size <= SMALL_NODE and (ranked or not ws.has_categories)
     any_exact = all_exact
     for slot in range(n_ahead if all_exact else count):
         if slot < n_ahead:
@@ -52,8 +54,12 @@ def _search_group(
         else:
             gain, choice = search_buckets(ws, channels, cells)
         best = _better(best, Split(gain, drawn + slot, feature, choice))
+    if ranked:
+        rank_levels(ws, channels, features, count, pitch)
     if any_exact:
         gain, slot, choice = search_exactly(ws, channels, features, count, pitch)
+        if ranked and ws.categorical[features[slot]]:
+            choice = choice_of_levels(ws.cells + slot * pitch, node.size, choice)
         best = _better(best, Split(gain, drawn + slot, features[slot], choice))
     return best
 
@@ -99,7 +105,8 @@ def best_split(ws: Workspace, node: Node, channels: Channels) -> tuple[Split, Sp
     if searches_list(ws, node.size, best.feature):
         slot = 0
         spell_out(ws, rows, node.size, best.feature, ws.cells)
-    elif slot < 0:  # a later group has overwritten the winner's codes
+    elif slot < 0 or (ranks_levels(ws, channels) and ws.categorical[best.feature]):
+        # A later group, or the ranks, have overwritten the winner's codes.
         slot, ws.features[0] = 0, best.feature
         gather(ws, rows, node.size, ws.features, int64(1))
     cells, coarse = (
