@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from gpuforest_kernels.protocol import Backend
+from gpuforest_kernels.shortcuts import Shortcuts
 from gpuforest_kernels.subnormals import comparable
 
 from gpuforest.engine.ensemble import Ensemble
@@ -78,6 +79,10 @@ def mean_predictions(
         for first in range(0, table.n_rows, step):
             block = comparable(backend.xp, read_rows(backend, table, slice(first, first + step)))
             block = block.astype(np.float64, order="C")  # a copy, which holds any point exactly
+            if isinstance(backend, Shortcuts):
+                sums += backend.sweep(model, block, column, distinct, hard)
+                advance(len(block) * len(points))
+                continue
             for place, point in enumerate(distinct.tolist()):
                 block[:, column] = point
                 sums[place] += backend.to_host(backend.vote(model, block, hard).sum(axis=0))

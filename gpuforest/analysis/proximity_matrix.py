@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.proximity import Queries, square_scale
+from gpuforest_kernels.shortcuts import Shortcuts
 from gpuforest_kernels.structures import Array
+from scipy import sparse
 
 from gpuforest.analysis.capacity import require_memory
 from gpuforest.analysis.leaf_index import Factors, factor_against
@@ -126,9 +128,35 @@ class Proximity:
 
     def _square_sums(self, labels: np.ndarray) -> np.ndarray:
         """Each training row's sum of squared proximities to the other rows with its label."""
+        backend, labels = self._backend, labels.astype(np.int32)
+        with backend.active():
+            factors, n_trees = self._factors, self._ensemble.trees.n_trees
+            if self.kind != "all":
+                return backend.to_host(self._survey(0, labels)[2]) / square_scale(self.shape[1])
+            tallies = None
+            if isinstance(backend, Shortcuts):
+                tallies = backend.square_tallies(factors.mates, factors.leaves, labels)
+            if tallies is None:
+                # Over a power of two nothing is rounded, so that both ways give the same sums.
+                power = 2.0 ** n_trees.bit_length()
+                exact = factors._replace(divisor=backend.xp.full(self.shape[0], power))
+                squares = replace(self, _factor=lambda: exact)._survey(0, labels)[2]
+                tallies = backend.to_host(squares) * (power**2 / square_scale(self.shape[1]))
+        return tallies / n_trees**2
+
+    def _to_sparse(self, most_bytes: float) -> sparse.csr_array | None:
+        """The whole matrix on the host without its zeros, or None if it would take more."""
+        parts, n_columns = [], self.shape[1]
         with self._backend.active():
-            squares = self._backend.to_host(self._survey(0, labels.astype(np.int32))[2])
-        return squares / square_scale(self.shape[1])
+            for _, block in self._dense_blocks():
+                block = self._backend.to_host(block)
+                cells = np.flatnonzero(block != 0)
+                if (most_bytes := most_bytes - 12 * len(cells)) < 0:
+                    return None
+                starts = cells.searchsorted(np.arange(len(block) + 1) * n_columns)
+                layout = (cells % n_columns).astype(np.int32), starts.astype(np.int32)
+                parts.append(sparse.csr_array((block.take(cells), *layout), block.shape))
+        return sparse.vstack(parts, "csr")
 
     @cached_property
     def _factors(self) -> Factors:
@@ -173,8 +201,13 @@ class Proximity:
                 progress.update(places.stop - first)
 
     def _dense_blocks(self, chosen: np.ndarray | None = None) -> Iterator[tuple[slice, Array]]:
+        """Each block is overwritten by the next."""
+        room = None
         for rows, queries in self._blocks(8 * self.shape[1], chosen):
-            block = self._backend.xp.zeros((len(queries.leaves), self.shape[1]))
+            if room is None:
+                room = self._backend.xp.empty((len(queries.leaves), self.shape[1]))
+            block = room[: len(queries.leaves)]
+            block[...] = 0
             self._backend.proximities(self._loaded, queries, block)
             yield rows, block
 

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from gpuforest.analysis.capacity import require_memory
+from gpuforest.analysis.capacity import available_bytes, require_memory
 from gpuforest.analysis.proximity_matrix import Proximity
 from gpuforest.inputs.device import to_host
 
 Product = Callable[[np.ndarray], np.ndarray]  #: A symmetric matrix, as its product with a matrix.
 
 _FEW_ROWS = 300  # up to which a full decomposition is quicker than Lanczos
-_MOST_HELD = 1 << 30  # bytes of OOB proximities that are kept between products
+_DENSE_ROWS = 4000  # up to which OOB proximities are held with their zeros
 _SMACOF_COPIES = 12  # of the dense matrix, that non-metric scaling holds at its peak
 
 
@@ -74,9 +74,13 @@ def spectral_clusters(proximity: Proximity, rows: np.ndarray, k: int, seed: int)
 
 def _among(proximity: Proximity, rows: np.ndarray) -> Product:
     """The proximities of `rows` to one another."""
-    n_rows = proximity.shape[0]
-    held = proximity.kind == "oob" and 8 * n_rows**2 <= _MOST_HELD
-    whole = np.asarray(proximity) if held else proximity
+    n_rows, held = proximity.shape[0], None
+    # OOB proximities have no factors to multiply by, so they are kept between products if they fit.
+    if proximity.kind == "oob" and n_rows <= _DENSE_ROWS:
+        held = np.asarray(proximity)
+    elif proximity.kind == "oob":
+        held = proximity._to_sparse(available_bytes() / 4)
+    whole = proximity if held is None else held
 
     def multiply(matrix: np.ndarray) -> np.ndarray:
         widened = np.zeros((n_rows, matrix.shape[1]))

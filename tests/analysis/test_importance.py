@@ -218,3 +218,19 @@ def test_bad_arguments(analysis, method, arguments, message):
 def test_regression_has_no_margins(data):
     with pytest.raises(ValueError, match="Margins are for classification"):
         analyze(data[0], data[0].a.to_numpy(), n_estimators=2).margins()
+
+
+@pytest.mark.parametrize("options", [{"min_samples_leaf": 3}, {"voting": "hard", "max_depth": 3}])
+def test_partial_dependence_in_one_pass_is_that_of_a_pass_for_each_point(options, monkeypatch):
+    monkeypatch.setattr("gpuforest_kernels.numba_backend.shortcuts._SWEPT_ROWS", 70)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=400), "b": rng.normal(size=400)})
+    X["level"] = pd.Categorical(rng.integers(90, size=400))
+    y = np.digitize(X.a + X.level.cat.codes % 3, [0.5, 1.5])
+    X = X.mask(rng.random(X.shape) < 0.1)
+    quick, plain = (
+        analyze(X, y, n_estimators=18, backend=b, **options) for b in ("numba", "numpy")
+    )
+    for feature, grid in (("a", [np.nan, -1, 0, 0.5, 9]), ("level", 2)):
+        expected = plain.partial_dependence(feature, grid)
+        assert_allclose(quick.partial_dependence(feature, grid), expected, atol=1e-12)

@@ -155,3 +155,25 @@ def test_bad_requests():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_outliers_by_pairs_of_trees_are_those_by_pairs_of_rows(monkeypatch):
+    X, _, y = naive.mixed_table(300)
+    weight = np.arange(300) % 7
+    scores = [analyze(X, y, 9, weight=weight, backend="numpy", max_depth=3).outliers()]
+    for cost in (0, np.inf):
+        monkeypatch.setattr("gpuforest_kernels.numba_backend.shortcuts._PAIR_COST", cost)
+        scores.append(analyze(X, y, 9, weight=weight, backend="numba", max_depth=3).outliers())
+        pd.testing.assert_frame_equal(scores[-1], scores[0], check_exact=True)
+
+
+@pytest.mark.parametrize("free_bytes", [1e9, 0])
+def test_many_oob_rows_are_placed_as_few_are(backend, free_bytes, monkeypatch):
+    """Their proximities are held without zeros or, if even that does not fit, not at all."""
+    X, _, y = naive.mixed_table(60)
+    analysis = analyze(X, y, 30, backend=backend)
+    expected = analysis.embedding(kind="oob")
+    monkeypatch.setattr("gpuforest.analysis.scaling._DENSE_ROWS", 0)
+    monkeypatch.setattr("gpuforest.analysis.scaling.available_bytes", lambda: free_bytes)
+    monkeypatch.setattr(analysis.backend, "workspace_bytes", lambda: 20_000)
+    assert_allclose(analysis.embedding(kind="oob"), expected, atol=1e-9)

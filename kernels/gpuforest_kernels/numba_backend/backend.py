@@ -24,12 +24,15 @@ from .harvest import Harvest, Nursery, allocate_nursery
 from .importance import ImportanceKernels
 from .predicting import PredictionKernels, read_only
 from .proximity import ProximityKernels
+from .shortcuts import ShortcutKernels
 from .workspace import Blueprint, flat
 
 _NO_CODES = np.empty(0, np.uint16)
 
 
-class NumbaBackend(PredictionKernels, ImportanceKernels, ProximityKernels, HostBackend):
+class NumbaBackend(
+    PredictionKernels, ImportanceKernels, ProximityKernels, ShortcutKernels, HostBackend
+):
     name = "numba"
     thread_speed = 1e9
 

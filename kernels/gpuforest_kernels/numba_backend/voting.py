@@ -11,16 +11,22 @@ _AHEAD = 32  # rows whose leaves are already being loaded
 
 
 @inline
-def _add_leaf(
-    trees: Trees, first_entry: Span, leaf: int, n_classes: int, mixed: bool, sums: Span
+def add_leaf(
+    trees: Trees,
+    first_entry: Span,
+    leaf: int,
+    n_classes: int,
+    mixed: bool,
+    sums: Span,
+    times: int = 1,
 ) -> None:
     if n_classes == 0:
-        sums[0] += trees.value[leaf]
+        sums[0] += trees.value[leaf] * times
     elif mixed and trees.n_entries[leaf]:
         for entry in range(first_entry[leaf], first_entry[leaf + 1]):
-            sums[trees.item[entry]] += trees.share[entry]
+            sums[trees.item[entry]] += trees.share[entry] * times
     else:
-        sums[int64(trees.value[leaf])] += 1.0
+        sums[int64(trees.value[leaf])] += times
 
 
 @kernel
@@ -40,7 +46,7 @@ def vote(
         leaves, root = spans(leaf_array) + (tree - numbers[0]) * n_rows, trees.node_start[tree]
         for row in range(n_rows):
             prefetch(trees.value, root + leaves[min(row + _AHEAD, n_rows - 1)])
-            _add_leaf(trees, first_entry, root + leaves[row], n_classes, mixed, sums + row * width)
+            add_leaf(trees, first_entry, root + leaves[row], n_classes, mixed, sums + row * width)
 
 
 @inline
@@ -92,7 +98,7 @@ def tally(
             for each in range(count):
                 row = voted[each]
                 leaf, sums, truth = root + leaves[row], votes.sums + row * width, 0
-                _add_leaf(trees, first_entry, leaf, n_classes, mixed, sums)
+                add_leaf(trees, first_entry, leaf, n_classes, mixed, sums)
                 voters = votes.voters[row] = votes.voters[row] + 1
                 if n_classes:
                     leader = _new_leader(

@@ -1,0 +1,61 @@
+"""The shortcuts: `sweeping` and `pairing`, handed trees on threads."""
+
+import itertools
+import threading
+
+import numpy as np
+
+from ..host import HostBackend
+from ..proximity import Mates
+from ..structures import Array, Model
+from . import pairing, sweeping
+from .routing import cells_of
+
+# Fixed, so that the sums are the same on any number of threads.
+_SWEPT_ROWS, _SWEPT_TREES = 1 << 14, 16
+# What a step costs, against that of reading a finished tally.
+_PAIR_COST = 1.3  # for a row and two trees
+_MATE_COST = 2.5  # for a row, a tree, and a mate or a mask's worth of mates
+_ROWS_PER_MASK_STEP = 256
+
+
+class ShortcutKernels(HostBackend):
+    def sweep(self, model: Model, matrix: Array, column: int, points: Array, hard: bool) -> Array:
+        packed, n_trees = model.packed.packed(self), model.trees.n_trees
+        shape = len(points), max(model.n_classes, 1)
+        n_frames = np.diff(model.trees.node_start).max() // 2 + 2
+
+        def add(task: tuple[int, int]) -> np.ndarray:
+            cells, sums = cells_of(matrix[task[0] :][:_SWEPT_ROWS], False), np.zeros(shape)
+            rows, numbers = (np.arange(size, dtype=np.int32) for size in (cells.n_rows, shape[0]))
+            scratch = rows, numbers, np.empty(sweeping.FRAME * n_frames, np.int64)
+            trees = task[1], min(task[1] + _SWEPT_TREES, n_trees)
+            sweeping.sweep(
+                packed, cells, column, points, trees, scratch, sums, model.n_classes, hard
+            )
+            return sums
+
+        firsts = range(0, len(matrix), _SWEPT_ROWS), range(0, n_trees, _SWEPT_TREES)
+        return sum(self.map(add, itertools.product(*firsts)))
+
+    def square_tallies(self, mates: Mates, leaves: Array, labels: np.ndarray) -> Array | None:
+        (n_trees, n_rows), sizes = leaves.shape, np.diff(mates.start).astype(np.float64)
+        by_mates = _MATE_COST * sizes @ np.minimum(sizes, n_rows / _ROWS_PER_MASK_STEP)
+        by_mates += min(sizes @ sizes, n_rows**2)
+        if by_mates < _PAIR_COST * n_rows * n_trees**2 or len(sizes) >= 2**31:
+            return None
+        nodes = self.transpose(leaves) + mates.node_start[:-1].astype(np.int32)
+        labelled, n_labels = np.flatnonzero(labels >= 0), labels.max() + 1
+        own, totals = threading.local(), []
+
+        def add(tree: int) -> None:
+            if not hasattr(own, "sums"):
+                own.counts, own.sums = np.zeros(len(sizes), np.int32), np.zeros(n_rows, np.int64)
+                totals.append(own.sums)
+            cells = leaves[tree, labelled] * np.int64(n_labels) + labels[labelled]
+            order = np.argsort(cells.astype(np.min_scalar_type(cells.max())), kind="stable")
+            edges = np.flatnonzero(np.diff(cells[order], prepend=-1, append=-1))
+            pairing.add_pairs(nodes, tree, labelled[order], edges, own.counts, own.sums)
+
+        self.map(add, range(n_trees))
+        return sum(totals)

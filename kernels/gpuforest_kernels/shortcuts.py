@@ -1,0 +1,24 @@
+"""Kernels that a backend may have or lack. Each finds sooner what the others can find."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from .proximity import Mates
+from .structures import Array, Model
+
+
+@runtime_checkable
+class Shortcuts(Protocol):
+    def sweep(self, model: Model, matrix: Array, column: int, points: Array, hard: bool) -> Array:
+        """The sum of `vote` over the rows, with `column` set to each point: [points, width].
+
+        `matrix` and `points` are float64. The sums are added in another order than `vote`'s.
+        """
+
+    def square_tallies(self, mates: Mates, leaves: Array, labels: np.ndarray) -> Array | None:
+        """Each member's sum of squared tallies over the others with its label, as int64[n].
+
+        `leaves` is int32[trees, n], and a row that has a label, from 0, is in every tree. The
+        result is None if `nearest` would be quicker.
+        """
