@@ -26,12 +26,18 @@ def decode(cells: Array, schema: Schema) -> Any:
 
 
 def decode_frame(cells: np.ndarray, schema: Schema) -> pd.DataFrame:
-    frame = pd.DataFrame(cells, copy=False)
-    if schema.levels:
-        decoded = {at: decode_levels(cells[:, at], own) for at, own in schema.levels.items()}
-        parts = [frame.drop(columns=list(decoded)), pd.DataFrame(decoded)]
-        frame = pd.concat(parts, axis=1).sort_index(axis=1)
+    decoded = {at: decode_levels(cells[:, at], own) for at, own in schema.levels.items()}
+    frame = frame_with(cells, decoded)
     return frame if schema.names is None else frame.set_axis(schema.names, axis=1)
+
+
+def frame_with(cells: np.ndarray, columns: dict[int, Any]) -> pd.DataFrame:
+    """A frame of `cells`, with the `columns` at these positions in place of its own."""
+    frame = pd.DataFrame(cells, copy=False)
+    if not columns:
+        return frame
+    parts = [frame.drop(columns=list(columns)), pd.DataFrame(columns)]
+    return pd.concat(parts, axis=1).sort_index(axis=1)
 
 
 def decode_levels(numbers: np.ndarray, levels: tuple[Level, ...]) -> pd.Categorical:

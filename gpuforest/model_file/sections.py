@@ -20,6 +20,7 @@ from gpuforest.estimators.base import Origin
 from gpuforest.estimators.bias import Line
 from gpuforest.estimators.parameters import check_all
 from gpuforest.estimators.tree import Pruning
+from gpuforest.imputation.donors import Donors
 from gpuforest.inputs import Schema
 from gpuforest.inputs.schema import listed
 from gpuforest.model_file.nodes import describe_trees, rebuild_trees
@@ -240,13 +241,13 @@ def _restore_fills(model: Any, record: Record) -> None:
 
     model.schema_, model.statistics_ = schema, cells("typical")
     model.n_iter_ = fills.count("n_rounds", 0, MAX_ROUNDS + 1)
-    model.donors_ = model.observed_ = None
+    model._donors = None
     if model.forest_ is not None:
         record.check("forest", model.forest_.n_features_in_ == schema.n_features, "of the schema")
-        model.donors_ = donors = cells("donors", None)
-        model.observed_ = observed = fills.get("observed", np.ndarray)
+        donors, observed = cells("donors", None), fills.get("observed", np.ndarray)
         is_mask = observed.dtype == bool and observed.shape == donors.shape
         fills.check("observed", is_mask and ~np.isnan(donors[observed]), "a mask of the donors")
+        model._donors = Donors(donors, observed, schema.levels, model.forest_._ensemble)
 
 
 CLASSES = Section(_describe_classes, _restore_classes)

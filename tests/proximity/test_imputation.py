@@ -38,7 +38,7 @@ def test_rough_fill_is_by_class_only_on_request():
 
 @pytest.mark.parametrize("use_target", [False, "classification", "regression"])
 def test_one_round_follows_the_definition(backend, use_target, monkeypatch):
-    monkeypatch.setattr("gpuforest.analysis.filling._MOST_CELLS", 120)
+    monkeypatch.setattr("gpuforest.imputation.donors._MOST_CELLS", 40)
     X, _, y = naive.mixed_table(40)
     model = imputer(n_estimators=8, max_iter=1, use_target=use_target, backend=backend)
     filled, leaves = model.fit_transform(X, y), model.forest_.apply(model.donors_)
@@ -50,6 +50,20 @@ def test_one_round_follows_the_definition(backend, use_target, monkeypatch):
     votes = together @ pd.get_dummies(X["c"]).to_numpy()
     assert_array_equal(filled["c"].cat.codes[X["c"].isna()], votes.argmax(axis=1)[X["c"].isna()])
     assert_frame_equal(filled.mask(X.isna()), X)
+
+
+@pytest.mark.parametrize("n_neighbors", [None, 3])
+def test_few_rows_and_many_levels_take_short_ways_to_the_same_cells(
+    backend, n_neighbors, monkeypatch
+):
+    X = naive.mixed_table(200)[0]
+    model = imputer(n_estimators=6, max_iter=2, n_neighbors=n_neighbors, backend=backend).fit(X)
+    expected, few = model.transform(X), X.index[X["c"].isna()][:3]
+    assert_frame_equal(model.transform(X.loc[few]), expected.loc[few], check_exact=True)
+    monkeypatch.setattr("gpuforest.imputation.donors._FEW_LEVELS", 0)
+    monkeypatch.setattr("gpuforest.imputation.donors._MOST_CELLS", 30)
+    for rows in (X.index, few):
+        assert_frame_equal(model.transform(X.loc[rows]), expected.loc[rows], check_exact=True)
 
 
 @pytest.mark.parametrize("name", ["glass", "credit"])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuforest.analysis.decoding import decode, decode_levels
+from gpuforest.analysis.decoding import decode, decode_levels, frame_with
 from gpuforest.inputs import Table
 from gpuforest.inputs.containers import is_from
 from gpuforest.inputs.device import array_module
@@ -38,20 +38,24 @@ def _completed_frame(
     names = tuple(map(column_name, X.columns))
     if names != (schema.names or tuple(map(str, range(schema.n_features)))):
         X = X.set_axis(schema.labels, axis=1)  # as `get_feature_names_out` has them
-    if not schema.levels and (X.dtypes == filled.dtype).all():
-        return pd.DataFrame(filled, X.index, X.columns, copy=False)
+    # The columns that are as `filled` has them stay one block: a wide frame is slow to take apart.
+    plain = np.array(X.dtypes == filled.dtype)
+    plain[list(schema.levels)] = False
     columns = {}
-    for at, (_, column) in enumerate(X.items()):
+    for at, (_, column) in zip(np.flatnonzero(~plain), X.iloc[:, ~plain].items(), strict=True):
         columns[at] = column.array
         if (holes := missing[:, at] & ~np.isnan(filled[:, at])).any():
             columns[at] = _completed_column(column, holes, filled[:, at], schema.levels.get(at))
-    return pd.DataFrame(columns, X.index).set_axis(X.columns, axis=1)
+    return frame_with(filled, columns).set_axis(X.index).set_axis(X.columns, axis=1)
 
 
 def _completed_column(column: pd.Series, holes: np.ndarray, filled: np.ndarray, levels: Any) -> Any:
     """The column's dtype is kept, except that numbers become floats, as a mean needs."""
     dtype = column.dtype
     if levels is not None:
+        if isinstance(dtype, pd.CategoricalDtype) and tuple(dtype.categories) == levels:
+            codes = np.where(holes, filled, column.array.codes).astype(np.int32)
+            return pd.Categorical.from_codes(codes, dtype=dtype)
         values = np.asarray(decode_levels(filled[holes], levels), object)
         cells = column.to_numpy(object, copy=True)
         cells[holes] = values

@@ -2,24 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from gpuforest_kernels.structures import Array
 from pandas.api.types import infer_dtype
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuforest.analysis.completing import completed
-from gpuforest.analysis.filling import nearest_only, proximity_fill, rough_fill, typical_values
-from gpuforest.analysis.leaf_index import factor_against, index_leaves
-from gpuforest.analysis.proximity_matrix import Proximity
 from gpuforest.engine.backends import choose_backend
 from gpuforest.engine.progress import Progress
-from gpuforest.engine.training import on_backend
 from gpuforest.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.estimators.parameters import (
     NON_NEGATIVE,
@@ -32,6 +25,9 @@ from gpuforest.estimators.parameters import (
     named,
 )
 from gpuforest.estimators.unsupervised import contrast
+from gpuforest.imputation.completing import completed
+from gpuforest.imputation.donors import Donors
+from gpuforest.imputation.rough import rough_fill, typical_values
 from gpuforest.inputs import (
     Schema,
     Table,
@@ -77,9 +73,7 @@ class ForestImputer(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     statistics_ : array
-        The rough fill of each column. In these arrays a category is its number in sorted order.
-    donors_, observed_ : arrays, or None
-        The training rows as the last forest saw them, and which of their cells were given.
+        The rough fill of each column. As in `donors_`, a category is its number in sorted order.
     forest_ : the last forest, or None
     n_iter_ : int
         The rounds that were run. A rough fill alone counts as one.
@@ -118,8 +112,7 @@ class ForestImputer(TransformerMixin, BaseEstimator):
 
     schema_: Schema
     statistics_: np.ndarray
-    donors_: np.ndarray | None
-    observed_: np.ndarray | None
+    _donors: Donors | None
     forest_: Forest | None
     n_iter_: int
 
@@ -152,13 +145,10 @@ class ForestImputer(TransformerMixin, BaseEstimator):
         missing = np.isnan(cells)
         filled = rough_fill(cells, self.statistics_.astype(cells.dtype), levels)
         rows = np.flatnonzero(missing.any(axis=1))
-        if self.forest_ is not None and len(rows):
-            assert self.donors_ is not None
-            assert self.observed_ is not None
-            refill = self._refiller(self.forest_, self.donors_, self.observed_, self.schema_)
+        if self._donors is not None and len(rows):
             part = filled[rows]
             for _ in range(self.n_iter_):
-                refill(part, missing[rows])
+                self._refill(self._donors, part, missing[rows])
             filled[rows] = part
         return completed(X, table, filled, missing)
 
@@ -172,6 +162,18 @@ class ForestImputer(TransformerMixin, BaseEstimator):
 
         check_is_fitted(self)
         save(self, path)
+
+    @property
+    def donors_(self) -> np.ndarray | None:
+        """The training rows as the last forest saw them; None after a rough fill."""
+        check_is_fitted(self)
+        return None if self._donors is None else self._donors.cells
+
+    @property
+    def observed_(self) -> np.ndarray | None:
+        """Which cells of `donors_` were given."""
+        check_is_fitted(self)
+        return None if self._donors is None else self._donors.observed
 
     @property
     def n_features_in_(self) -> int:
@@ -209,8 +211,7 @@ class ForestImputer(TransformerMixin, BaseEstimator):
         if self.method == "proximity":
             forest, donors, n_iter = self._iterate(filled, missing, schema, y)
         self.schema_, self.statistics_, self.n_iter_ = schema, typical, n_iter
-        self.forest_, self.donors_ = forest, donors
-        self.observed_ = None if donors is None else ~missing
+        self.forest_, self._donors = forest, donors
         return table, filled, missing
 
     def _target(self, y: Any, n_rows: int) -> np.ndarray | None:
@@ -220,19 +221,19 @@ class ForestImputer(TransformerMixin, BaseEstimator):
 
     def _iterate(
         self, filled: np.ndarray, missing: np.ndarray, schema: Schema, y: np.ndarray | None
-    ) -> tuple[Forest, np.ndarray, int]:
+    ) -> tuple[Forest, Donors, int]:
         """Improve `filled` in place. Returns the last forest, the rows it saw, and the rounds."""
         seed, levels = draw_seed(self.random_state), schema.levels
         rows, n_iter, moved = np.flatnonzero(missing.any(axis=1)), 0, np.inf
         with Progress(self.max_iter, "Imputing", " rounds", self.verbose) as progress:
             while n_iter < self.max_iter and moved > self.tol:
-                donors, part = filled.copy(), filled[rows]
-                forest = self._grow(donors, list(levels), y, seed)
+                before, part = filled.copy(), filled[rows]
+                forest = self._grow(before, list(levels), y, seed)
+                donors = Donors(before, ~missing, levels, forest._ensemble)
                 if len(rows):
-                    refill = self._refiller(forest, donors, ~missing, schema, are_donors=True)
-                    refill(part, missing[rows])
+                    self._refill(donors, part, missing[rows], are_donors=True)
                     filled[rows] = part
-                n_iter, moved = n_iter + 1, _movement(donors, filled, missing, list(levels))
+                n_iter, moved = n_iter + 1, _movement(before, filled, missing, list(levels))
                 progress.update()
         return forest, donors, n_iter
 
@@ -253,41 +254,15 @@ class ForestImputer(TransformerMixin, BaseEstimator):
             random_state=seed,
         ).fit(cells, y)
 
-    def _refiller(
-        self,
-        forest: Forest,
-        donors: np.ndarray,
-        observed: np.ndarray,
-        schema: Schema,
-        are_donors: bool = False,
-    ) -> Callable[[np.ndarray, np.ndarray], None]:
-        """A function that takes rows, and refills their missing cells from the nearby donors.
-
-        Rows that `are_donors` are nearest to themselves, which does not count as a neighbour.
-        """
+    def _refill(
+        self, donors: Donors, filled: np.ndarray, missing: np.ndarray, are_donors: bool = False
+    ) -> None:
+        """Rows that `are_donors` are nearest to themselves, which does not count as a neighbour."""
         check("n_neighbors", self.n_neighbors, count(1), NONE)
-        ensemble = forest._ensemble
-        work = donors.size * ensemble.trees.n_trees
-        backend = choose_backend(self.backend, self.n_jobs, work, donors.nbytes)
-
-        def leaves(cells: np.ndarray) -> Array:
-            table = conform_table(cells, ensemble.schema, type(self).__name__)
-            found = on_backend(backend, ensemble.leaves(backend, table))
-            return backend.xp.ascontiguousarray(found.T)
-
-        with backend.active():
-            mates = index_leaves(backend.xp, ensemble.trees, leaves(donors))
-
-        def refill(cells: np.ndarray, missing: np.ndarray) -> None:
-            with backend.active():
-                factors = factor_against(backend.xp, leaves(cells), mates)
-            shape = len(cells), len(donors)
-            near = Proximity("all", shape, backend, ensemble, lambda: factors, _are_members=False)
-            k = self.n_neighbors
-            weights = near if k is None else nearest_only(near, int(k) + are_donors)
-            proximity_fill(cells, missing, weights, donors, observed, schema.levels)
-
-        return refill
+        work = filled.size * donors.ensemble.trees.n_trees
+        backend = choose_backend(self.backend, self.n_jobs, work, donors.cells.nbytes)
+        n_nearest = None if self.n_neighbors is None else int(self.n_neighbors) + are_donors
+        donors.refill(backend, filled, missing, n_nearest)
 
 
 def _boolean_columns(X: Any) -> list[int]:
