@@ -13,6 +13,15 @@ from gpuforest.engine.training import read_rows
 from gpuforest.inputs import Schema, Table
 from gpuforest.inputs.device import is_device_array, using_device
 
+_PART_CELLS = 1 << 19  # on which one array operation is worth a thread
+
+
+def row_parts(array: Array) -> list[Array]:
+    """Views of the rows, for threads to share. An array on a device is left whole."""
+    if array.size <= _PART_CELLS or is_device_array(array):
+        return [array]
+    return np.array_split(array, min(len(array), -(-array.size // _PART_CELLS)))
+
 
 class Ensemble:
     """`n_classes` is 0 in regression. Each backend's form of the trees is kept after first use."""
@@ -34,6 +43,16 @@ class Ensemble:
         """The sum over trees of each row's class shares, or mean: [rows, max(classes, 1)]."""
         width = max(self.n_classes, 1)
         return self._by_blocks(backend, table, width, partial(backend.vote, hard=hard))
+
+    def mean_votes(self, backend: Backend, table: Table, hard: bool = False) -> Array:
+        """`votes` over the number of trees. Call it beside the table."""
+
+        def divide(part: Array) -> None:
+            part /= self.trees.n_trees
+
+        sums = self.votes(backend, table, hard)
+        backend.map(divide, row_parts(sums))
+        return sums
 
     def leaves(self, backend: Backend, table: Table) -> Array:
         """Each row's leaf in each tree: [rows, trees]."""

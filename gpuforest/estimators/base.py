@@ -3,7 +3,7 @@
 import copy
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -194,9 +194,14 @@ class TreeModel(BaseEstimator):
         check("n_jobs", self.n_jobs)
         return choose_backend(self.backend, self.n_jobs, work, bytes_held(table), table.device)
 
+    def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """On the host's threads, whatever the backend."""
+        check("n_jobs", self.n_jobs)
+        return choose_backend("numpy", self.n_jobs).map(function, items)
+
     def _accept(self, X: Any) -> tuple[Backend, Table]:
         """New rows, matched to the training columns, and the backend to predict them on."""
         ensemble = self._fitted()
-        table = conform_table(X, ensemble.schema, type(self).__name__)
+        table = conform_table(X, ensemble.schema, type(self).__name__, map_=self._map)
         work = table.n_rows * ensemble.trees.n_trees * _STEPS_PER_TREE
         return self._backend_for(table, work), table

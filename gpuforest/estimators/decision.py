@@ -1,6 +1,6 @@
 """From class shares to a class: by the largest share, by cutoffs, or by misclassification costs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from gpuforest_kernels.structures import Array
 
 from gpuforest.cart.risk import least_cost
+from gpuforest.engine.ensemble import row_parts
 from gpuforest.engine.scoring import decide
 from gpuforest.estimators.parameters import per_class
 from gpuforest.inputs.device import array_module, is_device_array, to_host
@@ -29,12 +30,18 @@ class Decision(NamedTuple):
             raise ValueError("cutoff and costs each decide the class. Give one of them.")
         return cls(per_class("cutoff", cutoff, classes), cost_matrix(costs, classes))
 
-    def choose(self, shares: Array) -> Array:
-        """Each row's class number, where `shares` is. A tie goes to the first class."""
+    def choose(self, shares: Array, map_: Callable[..., Iterable[Array]] = map) -> Array:
+        """Each row's class number, where `shares` is. A tie goes to the first class.
+
+        `map_` may spread the rows over threads.
+        """
         xp = array_module(is_device_array(shares))
         if self.costs is not None:
             return xp.asarray(least_cost(to_host(shares), self.costs)[0])
-        return decide(shares, None if self.cutoff is None else xp.asarray(self.cutoff))
+        cutoff, parts = None if self.cutoff is None else xp.asarray(self.cutoff), row_parts(shares)
+        if len(parts) == 1:
+            return decide(shares, cutoff)
+        return np.concatenate(list(map_(lambda part: decide(part, cutoff), parts)))
 
 
 def as_labels(classes: np.ndarray, numbers: Array) -> Array:

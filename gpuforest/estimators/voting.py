@@ -22,9 +22,7 @@ class ForestClassifier(Classifier, SampledForest):
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the votes, as [rows, classes] in the order of `classes_`."""
         check("voting", self.voting)
-        shares = self._fitted().votes(*self._accept(X), hard=self.voting == "hard")
-        shares /= self._ensemble.trees.n_trees
-        return shares
+        return self._fitted().mean_votes(*self._accept(X), hard=self.voting == "hard")
 
     @beside_x
     def predict(self, X: Any) -> Array:
@@ -33,7 +31,8 @@ class ForestClassifier(Classifier, SampledForest):
         A tie goes to the first in `classes_`.
         """
         shares = self.predict_proba(X)
-        return as_labels(self.classes_, Decision.of(vars(self), self.classes_).choose(shares))
+        decision = Decision.of(vars(self), self.classes_)
+        return as_labels(self.classes_, decision.choose(shares, self._map))
 
     @beside_x
     def vote_counts(self, X: Any) -> Array:
@@ -88,7 +87,7 @@ class ForestRegressor(Regressor, SampledForest):
     @beside_x
     def predict(self, X: Any) -> Array:
         """The mean over the trees."""
-        return self._fitted().votes(*self._accept(X))[:, 0] / self._ensemble.trees.n_trees
+        return self._fitted().mean_votes(*self._accept(X))[:, 0]
 
     @property
     def oob_prediction_(self) -> np.ndarray:

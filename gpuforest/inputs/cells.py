@@ -152,8 +152,28 @@ def factorize(values: Any) -> tuple[list[Level], np.ndarray]:
     return _as_levels(labels.tolist(), codes)
 
 
+def look_up(values: Any, numbers: dict[Level, int], missing: int) -> list[int] | None:
+    """Each cell's number, found one by one, which is quicker than `factorize` for very few.
+
+    None unless every cell is missing or is, as it stands, among `numbers`.
+    """
+    if values.dtype.kind in "mM":
+        return None
+    cells = [values[row] for row in range(len(values))]
+    try:
+        return [
+            numbers[cell] if cell in numbers or not _is_missing(cell) else missing for cell in cells
+        ]
+    except (KeyError, TypeError):
+        return None
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or cell is pd.NA or (isinstance(cell, float | np.floating) and cell != cell)
+
+
 def _as_levels(labels: list[Any], codes: np.ndarray) -> tuple[list[Level], np.ndarray]:
-    levels = [label if type(label) is str else as_level(label) for label in labels]
+    levels = [label if type(label) in (str, int) else as_level(label) for label in labels]
     for number, level in enumerate(levels):
         if isinstance(level, float) and not math.isfinite(level):
             cells = codes == number

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from gpuforest.inputs.device import as_cupy, is_device_array
-from gpuforest.inputs.frames import PandasSource, PolarsSource
+from gpuforest.inputs.frames import PandasSource, PolarsSource, arrow_to_pandas
 from gpuforest.inputs.sources import ArraySource, DeviceSource, Source, SparseSource
 
 
@@ -37,7 +37,7 @@ def detached(X: Any) -> Any:
 def open_source(X: Any) -> Source:
     reader: Any
     if is_from("pyarrow", "Table", X):
-        X = X.to_pandas(types_mapper=pd.ArrowDtype)
+        X = arrow_to_pandas(X)
     elif isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         X = pd.DataFrame(X)
 

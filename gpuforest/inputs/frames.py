@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuforest.inputs.cells import factorize
+from gpuforest.inputs.schema import Level
 from gpuforest.inputs.sources import Selection, Source
 
+_HAS_SHORTCUT = hasattr(pd.DataFrame, "_get_column_array")
+_FEW_ROWS = 500
 _FEW_COLUMNS = 200  # Slicing a frame's rows may take Python a step for each column.
 
 
@@ -26,6 +30,14 @@ def _is_everything(selection: Selection, total: int) -> bool:
     return isinstance(selection, slice) and selection.indices(total) == (0, total, 1)
 
 
+def _column_array(frame: pd.DataFrame, column: int) -> Any:
+    """Not to be written to. The public way builds a series, which takes thirty times as long."""
+    if _HAS_SHORTCUT:
+        return frame._get_column_array(column)
+    series = frame.iloc[:, column]
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
 class PandasSource(Source):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.shape = frame.shape
@@ -39,6 +51,8 @@ class PandasSource(Source):
         self._lock = threading.Lock()
 
     def read(self, rows: Selection, columns: Selection, dtype: np.dtype) -> Any:
+        if not isinstance(columns, slice) and len(columns) <= _FEW_COLUMNS:
+            return np.array([self.column(each)[rows] for each in columns.tolist()], dtype).T
         with self._lock:
             part = self._frame
             # Slices are free and so go first; positions copy what they pick.
@@ -58,9 +72,9 @@ class PandasSource(Source):
     def column(self, column: int) -> Any:
         with self._lock:
             if column not in self._columns:
-                series = self._frame.iloc[:, column]
-                native = isinstance(series.dtype, np.dtype)
-                self._columns[column] = series.to_numpy() if native else series.array
+                values = _column_array(self._frame, column)
+                native = isinstance(values.dtype, np.dtype)
+                self._columns[column] = np.asarray(values) if native else values
             return self._columns[column]
 
 
@@ -108,6 +122,27 @@ class PolarsSource(Source):
             series = self._frame.to_series(column)
             self._columns[column] = polars_values(series)
         return self._columns[column]
+
+    def factorize(self, column: int) -> tuple[list[Level], Any]:
+        pl, series = self._polars, self._frame.to_series(column)
+        if len(series) <= _FEW_ROWS or series.dtype not in (pl.Categorical, pl.Enum, pl.String):
+            return super().factorize(column)
+        # Making a Python string of each cell would take longer than all the rest.
+        return factorize(pd.arrays.ArrowExtensionArray(series.cast(pl.String).to_arrow()))
+
+
+def arrow_to_pandas(table: Any) -> pd.DataFrame:
+    """A view. Many columns of numbers are read quicker as NumPy's, if that takes no copy."""
+    types = sys.modules["pyarrow"].types
+    if table.num_columns <= _FEW_COLUMNS or any(
+        each.null_count or each.num_chunks > 1 for each in table.columns
+    ):
+        return table.to_pandas(types_mapper=pd.ArrowDtype)
+
+    def unless_number(kind: Any) -> Any:
+        return None if types.is_integer(kind) or types.is_floating(kind) else pd.ArrowDtype(kind)
+
+    return table.to_pandas(types_mapper=unless_number, split_blocks=True)
 
 
 def polars_to_pandas(frame: Any) -> pd.DataFrame:

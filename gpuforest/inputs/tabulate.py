@@ -1,13 +1,13 @@
 """Make a table: learn its schema when fitting, or hold it to one when predicting."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gpuforest.inputs.cells import CellError
+from gpuforest.inputs.cells import CellError, look_up
 from gpuforest.inputs.columns import label_schema, match_columns
 from gpuforest.inputs.containers import open_source
 from gpuforest.inputs.device import array_module, beside, to_host
@@ -15,6 +15,9 @@ from gpuforest.inputs.schema import Level, Schema, level_order, listed
 from gpuforest.inputs.sources import Source
 from gpuforest.inputs.table import MISSING_LEVEL, Table, row_positions
 from gpuforest.inputs.text import holds_categories
+
+_FEW_ROWS = 4  # up to which labels are looked up one by one
+_MANY_ROWS = 20_000  # from which a column's labels are worth a thread
 
 
 def learn_table(X: Any, categorical_features: Any = None, rows: Any = None) -> Table:
@@ -59,34 +62,55 @@ def _learn(source: Source, categorical_features: Any, rows: Any) -> Table:
 
 
 def conform_table(
-    X: Any, schema: Schema, estimator_name: str, weight: np.ndarray | None = None
+    X: Any,
+    schema: Schema,
+    estimator_name: str,
+    weight: np.ndarray | None = None,
+    map_: Callable[..., Iterable[Any]] = map,
 ) -> Table:
     """Read data to predict on, with the training columns in the training order.
 
-    A row whose `weight` is 0 may have an unseen category with no warning.
+    A row whose `weight` is 0 may have an unseen category with no warning. `map_` may spread the
+    categorical columns over threads.
     """
     with beside(X):
-        return _conform(open_source(X), schema, estimator_name, weight)
+        return _conform(open_source(X), schema, estimator_name, weight, map_)
 
 
 def _conform(
-    source: Source, schema: Schema, estimator_name: str, weight: np.ndarray | None
+    source: Source,
+    schema: Schema,
+    estimator_name: str,
+    weight: np.ndarray | None,
+    map_: Callable[..., Iterable[Any]],
 ) -> Table:
     columns = match_columns(source, schema, estimator_name)
     if not schema.levels:
         return Table(source, schema, None, columns=columns)
 
-    xp = array_module(source.on_device)
-    codes = xp.empty((len(schema.levels), source.shape[0]), np.uint16)
-    unseen = []
-    for position, column in enumerate(sorted(schema.levels)):
+    xp, n_rows, categorical = array_module(source.on_device), source.shape[0], sorted(schema.levels)
+    codes = xp.empty((len(categorical), n_rows), np.uint16)
+    few = n_rows <= _FEW_ROWS and not source.on_device
+    many = n_rows >= _MANY_ROWS and not source.on_device
+
+    def number_levels(position: int) -> str | None:
+        """Fill a row of `codes`. Returns its unseen labels, for the warning."""
+        column = categorical[position]
         label, numbers = schema.labels[column], schema.level_numbers[column]
-        labels, cells = _factorize(source, column if columns is None else columns[column], label)
+        given = column if columns is None else int(columns[column])
+        if few and (found := look_up(source.column(given), numbers, MISSING_LEVEL)):
+            codes[position] = found
+            return None
+        labels, cells = _factorize(source, given, label)
         codes[position] = _renumber(labels, cells, numbers, xp)
+        if all(map(numbers.__contains__, labels)):
+            return None
         if weight is not None:
             cells = cells[xp.asarray(np.flatnonzero(weight))]
-        if new := [labels[n] for n in _present(cells, xp) if labels[n] not in numbers]:
-            unseen.append(f"{listed(sorted(new, key=level_order))} in column {label!r}")
+        new = [labels[n] for n in _present(cells, xp) if labels[n] not in numbers]
+        return f"{listed(sorted(new, key=level_order))} in column {label!r}" if new else None
+
+    unseen = list(filter(None, (map_ if many else map)(number_levels, range(len(categorical)))))
     if unseen:
         more = f"; and others in {len(unseen) - 10:,} more columns" if len(unseen) > 10 else ""
         warnings.warn(
@@ -141,4 +165,4 @@ def _present(cells: Any, xp: Any) -> list[int]:
 def _renumber(labels: list[Level], cells: Any, numbers: dict[Level, int], xp: Any) -> Any:
     # The last entry is where a missing cell, -1, lands.
     lookup = [numbers.get(label, MISSING_LEVEL) for label in labels] + [MISSING_LEVEL]
-    return xp.asarray(np.array(lookup, np.uint16))[cells]
+    return xp.asarray(np.array(lookup, np.uint16)).take(cells)

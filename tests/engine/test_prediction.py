@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
+from gpuforest.engine import ensemble
 from tests.engine.cases import assert_same_forest, trees_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag")
@@ -163,3 +164,13 @@ def test_the_first_infinite_cell_is_named(name, width, form):
     for predict in (forest.predict, forest.apply):
         with pytest.raises(ValueError, match="infinity in column 'x2', row 611 of X"):
             predict(form(X))
+
+
+@pytest.mark.parametrize("cutoff", [None, [0.2, 0.3, 0.5]])
+def test_threads_share_the_choice_of_classes(cutoff, monkeypatch):
+    forest, X = mixed_forest(cutoff=cutoff)
+    monkeypatch.setattr(ensemble, "_PART_CELLS", 100)
+    shares = forest.vote_counts(X) / 5
+    forest.set_params(voting="hard")
+    assert_array_equal(forest.predict_proba(X), shares)
+    assert_array_equal(forest.predict(X), (shares / (cutoff or 1)).argmax(axis=1))

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuforest.inputs import Schema, conform_table, learn_table
+from gpuforest.inputs import Schema, conform_table, frames, learn_table
 
 nan = np.nan
 WORDS = ["pear", None, "NA", "apple", "pear"]
@@ -171,3 +172,52 @@ def test_schema_survives_json():
 def test_an_edited_schema_is_refused(edit):
     with pytest.raises(ValueError, match="Invalid schema"):
         Schema.from_json(Schema(2).to_json() | edit)
+
+
+@pytest.mark.parametrize("n_rows", [1, 4, 5, 600, 20_000])  # around each way of finding labels
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda frame: frame,
+        lambda frame: frame.astype(object),
+        lambda frame: frame.astype("category"),
+        lambda frame: frame.convert_dtypes(),
+        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+        lambda frame: pl.from_pandas(frame),
+        lambda frame: pl.from_pandas(frame).cast({"word": pl.Categorical}),
+    ],
+)
+def test_labels_get_their_numbers_in_a_batch_of_any_size(make, n_rows):
+    days = pd.to_datetime(["2020-01-02", None, "2020-01-01"])
+    known = pd.DataFrame({"word": ["b", None, "a"], "n": [nan, 7, 2.5], "day": days})
+    schema = learn_table(make(known), ["n", "day"]).schema
+    rows = np.arange(n_rows) % 3
+    with ThreadPoolExecutor(2) as pool:
+        table = conform_table(make(known.iloc[rows]), schema, "Forest", map_=pool.map)
+    assert_array_equal(table.block(), np.array([[1, nan, 1], [nan, 1, nan], [0, 0, 0]])[rows])
+
+
+@pytest.mark.parametrize("n_rows", [1, 20_000])
+def test_a_strange_label_is_reported_in_a_batch_of_any_size(n_rows):
+    schema, X = learn_table(FRAME, ["n"]).schema, FRAME.iloc[[0] * n_rows].reset_index(drop=True)
+    with ThreadPoolExecutor(2) as pool:
+        with pytest.warns(UserWarning, match="'fig' in column 'fruit'; 8 in column 'n'"):
+            conform_table(X.assign(fruit="fig", n=8), schema, "Forest", map_=pool.map)
+        with pytest.raises(ValueError, match="infinity in column 'n', row 0"):
+            conform_table(X.assign(n=np.inf), schema, "Forest", map_=pool.map)
+        with pytest.raises(TypeError, match="a list in column 'n', row 0"):
+            conform_table(X.assign(n=[[7]] * n_rows), schema, "Forest", map_=pool.map)
+
+
+def test_a_pandas_without_its_private_shortcut_to_a_column(monkeypatch):
+    X = FRAME.assign(day=pd.date_range("2020-01-01", periods=5))
+    expected = learn_table(X).block()
+    monkeypatch.setattr(frames, "_HAS_SHORTCUT", False)
+    assert_array_equal(learn_table(X).block(), expected)
+
+
+@pytest.mark.parametrize("first", [[2**24 + 1, 3], [None, 3]])
+def test_a_wide_arrow_table(first):
+    numbers = np.random.default_rng(0).random((2, 300))
+    X = pa.table([first, ["b", "a"], *numbers.T], names=list(map(str, range(302))))
+    assert_array_equal(learn_table(X).block(), np.c_[np.array(first, float), [1, 0], numbers])
