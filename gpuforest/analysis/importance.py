@@ -160,7 +160,8 @@ class ImportanceMethods(Context):
         """Each row's out-of-bag share for its true class, less the largest other share."""
         if self.classes is None:
             raise ValueError("Margins are for classification. In regression, see oob_prediction_.")
-        return self._row_series(margins_of(np, self._oob_votes, self.job.training.y), "margin")
+        margins = margins_of(np, self._oob_votes.copy(), self.job.training.y)
+        return self._row_series(margins, "margin")
 
     def inbag(self) -> Array:
         """How often each tree drew each row, as a matrix of [rows, trees]."""

@@ -20,9 +20,11 @@ class Harm(NamedTuple):
 
 
 def margins_of(xp: ModuleType, shares: Array, y: Array) -> Array:
-    """The true class's share less the largest other, for `shares` of [..., rows, classes]."""
-    is_true = y[:, None] == xp.arange(shares.shape[-1])
-    return xp.where(is_true, shares, 0).sum(axis=-1) - xp.where(is_true, 0, shares).max(axis=-1)
+    """The true class's share less the largest other. `shares`, [..., rows, classes], is spoilt."""
+    rows = xp.arange(len(y))
+    true = shares[..., rows, y]
+    shares[..., rows, y] = 0
+    return true - shares.max(axis=-1)
 
 
 def forest_harm(
@@ -51,7 +53,7 @@ def forest_harm(
             changes = xp.take(changes, rows, axis=1)
             if n_classes:
                 changes += before
-                terms += margins_of(xp, before, y) - margins_of(xp, changes, y)
+                terms += margins_of(xp, before.copy(), y) - margins_of(xp, changes, y)
             else:
                 errors, changes = before[:, 0] - y, changes[..., 0]
                 roots = xp.sqrt(((errors + changes) ** 2).mean(axis=1, keepdims=True))

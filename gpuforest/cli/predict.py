@@ -12,6 +12,8 @@ from sklearn.base import is_classifier
 
 from gpuforest.cli import options
 from gpuforest.cli.options import Compute, Layout
+from gpuforest.estimators.decision import Decision
+from gpuforest.estimators.voting import ForestClassifier
 from gpuforest.model_file import load
 from gpuforest.reading import Dataset
 from gpuforest.reading.names import AbsentNameError
@@ -52,11 +54,21 @@ def predict(
             repeats_in_order=repeats_in_order,
         )
         X = _with_levels_of(table.X, schema.levels)
-        columns = {"prediction": forest.predict(X)}
-        if is_classifier(forest):
-            columns |= probability_columns(forest.classes_, forest.predict_proba(X))
+        columns = _predictions(forest, X)
         write_table(pd.DataFrame(columns, sample_index(table)), draft, warn=True)
     typer.echo(f"Wrote the predictions for {counted(len(X), 'sample')} to {out}")
+
+
+def _predictions(model: Any, X: pd.DataFrame) -> dict[str, Any]:
+    if not is_classifier(model):
+        return {"prediction": model.predict(X)}
+    shares = model.predict_proba(X)
+    # A forest's trees are walked once. The other models have few.
+    if isinstance(model, ForestClassifier):
+        labels = model.classes_[Decision.of(vars(model), model.classes_).choose(shares)]
+    else:
+        labels = model.predict(X)
+    return {"prediction": labels} | probability_columns(model.classes_, shares)
 
 
 def _read(data: Path, layout: Layout, model: Path, **more: Any) -> Dataset:

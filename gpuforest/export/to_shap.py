@@ -10,6 +10,7 @@ Shapley values depend only on which way a row goes at each node, which gets roun
 
 import copy
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,8 @@ class ForestExplainer(shap.TreeExplainer):
         self._schema = votes.ensemble.schema
         self._by_level = np.flatnonzero(trees.flags & CATEGORICAL)
         self._edges, thresholds = _ranked_thresholds(trees)
-        parts = np.split(thresholds, trees.node_start[1:-1])
         described = {
-            "trees": [
-                _describe(tree, parts[number], _terms(votes, number, leaves))
-                for number, (tree, leaves) in enumerate(votes.by_tree())
-            ],
+            "trees": _describe(votes, thresholds),
             "input_dtype": np.float64,
             "internal_dtype": np.float64,
         }
@@ -131,23 +128,31 @@ def _ranked_thresholds(trees: Trees) -> tuple[dict[Any, np.ndarray], np.ndarray]
     return edges, ranks
 
 
-def _terms(votes: Votes, tree: int, leaves: np.ndarray) -> np.ndarray:
-    """The leaves of a tree, such that the explained output is their sum over the trees."""
+def _terms(votes: Votes) -> np.ndarray:
+    """The leaves, such that the explained output is their sum over the trees."""
+    leaves = votes.leaves()
     if votes.say is None:
-        return leaves / votes.ensemble.trees.n_trees
-    return decision_scores(leaves).reshape(len(leaves), -1) * votes.say[tree]
+        leaves /= votes.ensemble.trees.n_trees
+        return leaves
+    scores = decision_scores(leaves).reshape(len(leaves), -1)
+    return scores * votes.say.repeat(votes.leaf_counts)[:, None]
 
 
-def _describe(tree: Trees, thresholds: np.ndarray, leaves: np.ndarray) -> dict[str, np.ndarray]:
-    left, right = children(tree)
+def _describe(votes: Votes, thresholds: np.ndarray) -> list[dict[str, np.ndarray]]:
+    trees, leaves = votes.ensemble.trees, _terms(votes)
+    left, right = children(trees)
     values = np.zeros((len(left), leaves.shape[1]))  # SHAP works out those of the splits
-    values[tree.feature == LEAF] = leaves
-    return {
+    values[trees.feature == LEAF] = leaves
+    fields = {
         "children_left": left,
         "children_right": right,
-        "children_default": np.where(tree.flags & MISSING_LEFT, left, right),
-        "features": tree.feature,
+        "children_default": np.where(trees.flags & MISSING_LEFT, left, right),
+        "features": trees.feature,
         "thresholds": thresholds,
         "values": values,
-        "node_sample_weight": tree.weight.copy(),  # SHAP overwrites it from background rows
+        "node_sample_weight": trees.weight.copy(),  # SHAP overwrites it from background rows
     }
+    return [
+        {name: field[first:stop] for name, field in fields.items()}
+        for first, stop in pairwise(trees.node_start.tolist())
+    ]

@@ -8,11 +8,12 @@ import io
 import json
 import struct
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from gpuforest_kernels import trees as tree_tools
-from gpuforest_kernels.structures import CATEGORICAL, LEAF, MISSING_LEFT, Trees
+from gpuforest_kernels.structures import CATEGORICAL, LEAF, MISSING_LEFT
 
 from gpuforest.estimators.boosting import class_margins
 from gpuforest.export.votes import Votes, children
@@ -27,7 +28,7 @@ except ModuleNotFoundError as error:
 # Treelite's enumerations.
 _FLOAT64 = 3
 _REGRESSOR, _MULTICLASS = 1, 2
-_LEAF_NODE, _NUMERIC_NODE, _CATEGORICAL_NODE = range(3)
+_NUMERIC_NODE, _CATEGORICAL_NODE = 1, 2  # and a leaf is 0
 _AT_MOST = 3
 
 
@@ -40,11 +41,7 @@ def to_treelite(model: Any) -> treelite.Model:
             stacklevel=3,
         )
     _write_header(out, votes)
-    for number, (tree, leaves) in enumerate(votes.by_tree()):
-        if votes.say is not None:
-            # The terms whose sum a softmax turns into AdaBoost's probabilities.
-            leaves = class_margins(leaves) * (votes.say[number] / max(votes.width - 1, 1))
-        _write_tree(out, tree, leaves)
+    _write_trees(out, votes)
     return treelite.Model.deserialize_bytes(out.getvalue())
 
 
@@ -61,13 +58,6 @@ class _Stream(io.BytesIO):
 
     def text(self, text: str) -> None:
         self.array("B", np.frombuffer(text.encode(), np.uint8))
-
-    def segments(self, letter: str, values: np.ndarray, sizes: np.ndarray) -> None:
-        """A list for each node: all their items, then where each begins, then where each ends."""
-        edges = tree_tools.starts(sizes)
-        self.array(letter, values)
-        self.array("Q", edges[:-1])
-        self.array("Q", edges[1:])
 
 
 def _write_header(out: _Stream, votes: Votes) -> None:
@@ -87,33 +77,54 @@ def _write_header(out: _Stream, votes: Votes) -> None:
     out.scalars("i", 0)  # no optional fields
 
 
-def _write_tree(out: _Stream, tree: Trees, leaves: np.ndarray) -> None:
-    is_leaf, width = tree.feature == LEAF, leaves.shape[1]
-    by_level, missing_left = tree.flags & CATEGORICAL > 0, tree.flags & MISSING_LEFT > 0
-    numeric = ~(is_leaf | by_level)
-    scalar_leaves = np.zeros(len(is_leaf))
-    if width == 1:
+def _write_trees(out: _Stream, votes: Votes) -> None:
+    trees = votes.ensemble.trees
+    fields = [
+        (np.ascontiguousarray(items, f"<{letter}").data, edges.tolist())
+        for letter, items, edges in _arrays(votes)
+    ]
+    has_levels = np.logical_or.reduceat(trees.flags & CATEGORICAL, trees.node_start[:-1])
+    for tree, n_nodes in enumerate(np.diff(trees.node_start).tolist()):
+        out.scalars("i?", n_nodes, has_levels[tree])
+        for items, edges in fields:
+            own = items[edges[tree] : edges[tree + 1]]
+            out.write(len(own).to_bytes(8, "little"))
+            out.write(own)
+        out.scalars("ii", 0, 0)  # no optional fields, for the tree or for its nodes
+
+
+def _arrays(votes: Votes) -> Iterator[tuple[str, Any, np.ndarray]]:
+    """A tree's arrays, for all trees at once: the type, the items, and where each tree's start."""
+    trees, leaves = votes.ensemble.trees, votes.leaves()
+    if votes.say is not None:
+        # The terms whose sum a softmax turns into AdaBoost's probabilities.
+        say = (votes.say / max(votes.width - 1, 1)).repeat(votes.leaf_counts)
+        leaves = class_margins(leaves) * say[:, None]
+    nodes, is_leaf = trees.node_start, trees.feature == LEAF
+    by_level, missing_left = trees.flags & CATEGORICAL > 0, trees.flags & MISSING_LEFT > 0
+    numeric, scalar_leaves = ~(is_leaf | by_level), np.zeros(len(is_leaf))
+    if votes.width == 1:
         scalar_leaves[is_leaf], leaves = leaves[:, 0], leaves[:, :0]
 
-    out.scalars("i?", len(is_leaf), by_level.any())
-    out.array("b", np.select([is_leaf, by_level], [_LEAF_NODE, _CATEGORICAL_NODE], _NUMERIC_NODE))
-    for side in children(tree):
-        out.array("i", side)
-    out.array("i", tree.feature)
-    out.array("?", missing_left)
-    out.array("d", scalar_leaves)
-    out.array("d", np.where(numeric, tree.value, 0))
-    out.array("b", numeric * _AT_MOST)
-    out.array("?", by_level & missing_left)  # the listed levels go opposite to missing values
-    out.segments("d", leaves, is_leaf * leaves.shape[1])
-    out.segments("I", tree.item[by_level.repeat(tree.n_entries)], tree.n_entries * by_level)
+    def lists(letter: str, items: np.ndarray, sizes: np.ndarray) -> Iterator[Any]:
+        """One for each node: all their items, then where each begins, then where each ends."""
+        edges = tree_tools.starts(sizes)
+        before = edges[nodes[:-1]].repeat(np.diff(nodes))
+        yield letter, items.ravel(), edges[nodes]
+        yield "q", edges[:-1] - before, nodes
+        yield "q", edges[1:] - before, nodes
+
+    yield "b", numeric * np.int8(_NUMERIC_NODE) + by_level * np.int8(_CATEGORICAL_NODE), nodes
+    for numbers in (*children(trees), trees.feature):
+        yield "i", numbers, nodes
+    yield "?", missing_left, nodes
+    yield "d", scalar_leaves, nodes
+    yield "d", np.where(numeric, trees.value, 0), nodes
+    yield "b", numeric * np.int8(_AT_MOST), nodes
+    yield "?", by_level & missing_left, nodes  # the listed levels go opposite to missing values
+    yield from lists("d", leaves, is_leaf * leaves.shape[1])
+    yield from lists("I", trees.item[by_level.repeat(trees.n_entries)], trees.n_entries * by_level)
     # Three statistics, each with a mask of the nodes that have it: rows, weight and gain.
-    statistics: tuple[tuple[str, Any, Any], ...] = (
-        ("Q", [], []),
-        ("d", tree.weight, np.ones_like(is_leaf)),
-        ("d", tree.decrease, ~is_leaf),
-    )
-    for letter, values, present in statistics:
-        out.array(letter, values)
-        out.array("?", present)
-    out.scalars("ii", 0, 0)  # no optional fields, for the tree or for its nodes
+    yield from (("Q", [], 0 * nodes), ("?", [], 0 * nodes))
+    yield from (("d", trees.weight, nodes), ("?", np.ones_like(is_leaf), nodes))
+    yield from (("d", trees.decrease, nodes), ("?", ~is_leaf, nodes))

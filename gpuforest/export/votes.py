@@ -1,6 +1,5 @@
-"""What each leaf adds to a model's output, one tree at a time."""
+"""What each leaf adds to a model's output."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,24 +34,28 @@ class Votes:
     def width(self) -> int:
         return max(self.ensemble.n_classes, 1)
 
-    def by_tree(self) -> Iterator[tuple[Trees, np.ndarray]]:
-        """Each tree with its leaves' class shares or means, as [leaves, `width`] in node order."""
-        for number in range(self.ensemble.trees.n_trees):
-            tree = tree_tools.select(self.ensemble.trees, number, number + 1)
-            is_leaf = tree.feature == LEAF
-            values = tree.value[is_leaf, None]
-            if self.classes is None:
-                yield tree, values
-            elif self.hard:
-                yield tree, (values == np.arange(self.width)).astype(np.float64)
-            else:
-                node, label, share = tree_tools.leaf_shares(tree)
-                shares = np.zeros((len(values), self.width))
-                shares[tree_tools.starts(is_leaf)[node], label] = share
-                yield tree, shares
+    def leaves(self) -> np.ndarray:
+        """The leaves' class shares or means, as [leaves, `width`] in node order."""
+        trees = self.ensemble.trees
+        is_leaf = trees.feature == LEAF
+        values = trees.value[is_leaf]
+        if self.classes is None:
+            return values[:, None]
+        shares = np.zeros((len(values), self.width))
+        if self.hard:
+            shares[np.arange(len(values)), values.astype(np.int64)] = 1
+        else:
+            node, label, share = tree_tools.leaf_shares(trees)
+            shares[tree_tools.starts(is_leaf)[node], label] = share
+        return shares
+
+    @property
+    def leaf_counts(self) -> np.ndarray:
+        """Of each tree."""
+        return (np.diff(self.ensemble.trees.node_start) + 1) // 2
 
 
-def children(tree: Trees) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's left and right child, with −1 at a leaf."""
-    is_leaf = tree.feature == LEAF
-    return np.where(is_leaf, -1, tree.left), np.where(is_leaf, -1, tree.left + 1)
+def children(trees: Trees) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's left and right child, numbered within its tree, with −1 at a leaf."""
+    is_leaf = trees.feature == LEAF
+    return np.where(is_leaf, -1, trees.left), np.where(is_leaf, -1, trees.left + 1)

@@ -42,7 +42,8 @@ def _completed_frame(
     plain = np.array(X.dtypes == filled.dtype)
     plain[list(schema.levels)] = False
     columns = {}
-    for at, (_, column) in zip(np.flatnonzero(~plain), X.iloc[:, ~plain].items(), strict=True):
+    for at in np.flatnonzero(~plain).tolist():
+        column = X.iloc[:, at]
         columns[at] = column.array
         if (holes := missing[:, at] & ~np.isnan(filled[:, at])).any():
             columns[at] = _completed_column(column, holes, filled[:, at], schema.levels.get(at))
