@@ -5,6 +5,7 @@ import pytest
 from gpuforest_kernels.numba_backend import harvest
 from gpuforest_kernels.numba_backend.backend import NumbaBackend
 from gpuforest_kernels.numba_backend.exceptions import list_exceptions
+from gpuforest_kernels.structures import MISSING
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.engine.training import encode_table
@@ -88,6 +89,18 @@ def test_each_way_of_summing_levels(n_classes, gaps):
     parameters = {"min_samples_split": 2, "min_samples_leaf": 1 + (gaps == 0.1), "max_features": 3}
     forests = both(kind, X, y, categorical_features=range(len(sizes)), **parameters)
     assert_same_forest(*forests, X)
+
+
+@pytest.mark.parametrize("n_rows", [15, 16, 17, 500])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_columns_with_few_values_get_their_ranks(n_rows, dtype):
+    rng = np.random.default_rng(0)
+    values = np.r_[-0.0, 0.0, 1e-45, np.nan, rng.normal(size=40)].astype(dtype)
+    X = np.stack([rng.choice(values[:count], n_rows) for count in (1, 2, 4, 34, 35)], axis=1)
+    codes = encode_table(NumbaBackend(1), learn_table(X)).codes
+    for column, found in zip(X.T, codes.T, strict=True):
+        ranks = np.unique(column, return_inverse=True)[1]
+        assert np.array_equal(found, np.where(np.isnan(column), MISSING, ranks))
 
 
 @pytest.mark.parametrize("slack", [0, 0.5, 2])

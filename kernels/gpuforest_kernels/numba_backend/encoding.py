@@ -6,12 +6,14 @@ from numba import float64, int32, int64
 
 from ..structures import CATEGORICAL, LEAF, MISSING, Array, Tables, Trees
 from .compiling import inline, kernel
+from .lanes import LANES, load, splat, store, where
 from .spans import Span, choose, prefetch, scratch, spans
 
 # Searches advance together, a step each, so that their cache misses overlap.
 _SEARCHES = 64
 _NODES = 256
 _GRID = 16_384
+_FEW_CODES = 32
 
 
 @inline
@@ -39,6 +41,22 @@ def _lay_grid(table: Span, n_codes: int, ranged: int, first_code: Span) -> tuple
     return lowest, scale
 
 
+@inline
+def _count_codes(
+    values: Span, n_rows: int, table: Span, n_codes: int, codes: Span, row_step: int
+) -> None:
+    """Encode at least 16 values of a column with few codes, by comparing them with every one."""
+    found = scratch(LANES, int32)
+    for first in range(0, n_rows, LANES):
+        first = min(first, n_rows - LANES)
+        some, code = load(values, first), splat(0, int32)
+        for each in range(1, n_codes):
+            code = where(some >= table[each], code + 1, code)
+        store(found, 0, where(some == some, code, MISSING))
+        for each in range(LANES):
+            codes[(first + each) * row_step] = found[each]
+
+
 @kernel
 def encode(
     column_array: Array, table_arrays: Tables, code_array: Array, row_step: int, column_step: int
@@ -58,6 +76,9 @@ def encode(
                 codes[row * row_step] = choose(
                     values[row] != values[row], MISSING, int64(values[row])
                 )
+            continue
+        if n_codes <= _FEW_CODES and n_rows >= LANES:
+            _count_codes(values, n_rows, table, n_codes, codes, row_step)
             continue
         lowest, scale = _lay_grid(table, n_codes, ranged, first_code)
         for first in range(0, n_rows, _SEARCHES):
