@@ -61,7 +61,7 @@ def mixed_forest(n_levels=5, backend="numba", **parameters):
     return RandomForestClassifier(5, **parameters).fit(X, rng.integers(3, size=1500)), X
 
 
-@pytest.mark.parametrize("n_rows", [1, 15, 16, 17, 255, 257, 600])
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 16, 17, 255, 257, 600])
 @pytest.mark.parametrize("max_depth", [3, None])  # all crown, and mostly not
 def test_any_number_of_rows(n_rows, max_depth):
     forest, X = mixed_forest(max_depth=max_depth)

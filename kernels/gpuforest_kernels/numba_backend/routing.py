@@ -16,10 +16,10 @@ from .walking import Cells
 from .workspace import flat
 
 NO_COUNTS = np.empty(0, np.int32)
-_FEW_ROWS = 16
+_FEW_ROWS = 8
 _LONG_ROW = 2048  # cells, from which the rows of a block no longer stay in cache
 _MOST_CELLS = 1 << 22  # in a stretch
-_CELLS_PER_STEP = 4  # that can be tiled in the time that a sprint saves on one step
+_CELLS_PER_STEP = 16  # that can be tiled in the time that a sprint saves on one step
 
 
 class Router(Protocol):
@@ -46,10 +46,8 @@ def choose_router(host: HostBackend, routes: Routes, reader: Reader, n_walks: fl
 class _Sprinter:
     def __init__(self, host: HostBackend, routes: Routes, reader: Reader) -> None:
         self._track, self._sparse, self._own = routes.track(host), reader.sparse, threading.local()
-        width = routes.n_columns + 1
-        rows = max(host.tile_cells // width, 2 * routes.most_splits, 64)
-        rows = min(rows, _MOST_CELLS // width, sprinting.MOST_TAGS // routes.trees.n_trees)
-        self.stretch = min(max(rows - rows % LANES, LANES), reader.shape[0])
+        self._tile_rows = min(_tile_rows(routes, host.tile_cells), reader.shape[0])
+        self.stretch = max(self._tile_rows, 2 * routes.most_splits)
 
     def find_leaves(
         self, block: Any, trees: range, leaves: Array, pitch: int, counts: Array
@@ -64,10 +62,20 @@ class _Sprinter:
 
     def _new_tile(self) -> Tile:
         # An odd number of cache lines, or the columns would compete for a few places in the cache.
-        pitch, n_columns = (-(-self.stretch // LANES) | 1) * LANES, len(self._track.feature_of)
+        pitch, n_columns = (-(-self._tile_rows // LANES) | 1) * LANES, len(self._track.feature_of)
         room = (np.zeros if self._sparse else np.empty)((n_columns + 1) * pitch + LANES, np.float32)
         aligned = room[-room.ctypes.data % 64 // room.itemsize :]
-        return Tile(aligned, pitch, self.stretch, n_columns, len(self._track.column_of) - 1)
+        return Tile(aligned, pitch, self._tile_rows, n_columns, len(self._track.column_of) - 1)
+
+
+def _tile_rows(routes: Routes, cache_cells: int) -> int:
+    """As many as fit the cache. More, if splits would be tried on too few, or loaded too often."""
+    width, n_nodes = routes.n_columns + 1, len(routes.trees.feature)
+    for_crowns = max(64, min(256, 8 * cache_cells // width))
+    for_large_model = min(n_nodes // 8 // width, 2 * routes.most_splits)
+    rows = max(cache_cells // width, for_crowns, for_large_model)
+    rows = min(rows, _MOST_CELLS // width, sprinting.MOST_TAGS // routes.trees.n_trees)
+    return max(rows - rows % LANES, LANES)
 
 
 class _Walker:

@@ -244,9 +244,9 @@ def find_leaves(
     """As `walking.find_leaves`, for all the rows."""
     track, tile, cells = spans(track_arrays), spans(tile_arrays), spans(cell_arrays)
     queue, places = _Queue(scratch(_ROOM, int32), scratch(_ROOM, int32)), scratch(_BAND, int32)
-    row_bits = 64 - leading_zeros(tile.stretch)
-    for first in range(0, cells.n_rows, tile.stretch):
-        n_rows = min(tile.stretch, cells.n_rows - first)
+    row_bits = 64 - leading_zeros(tile.n_rows)
+    for first in range(0, cells.n_rows, tile.n_rows):
+        n_rows = min(tile.n_rows, cells.n_rows - first)
         incomplete = fill(tile, track, cells, first, n_rows)
         lap = _Lap(first, n_rows, row_bits, incomplete, trees[0], spans(leaf_array), pitch)
         tree, top, end = trees[0], 0, 0

@@ -1,4 +1,4 @@
-"""Copying a stretch of rows into a *tile*: float32, by columns, with NaN for a missing cell.
+"""Copying some rows into a *tile*: float32, by columns, with NaN for a missing cell.
 
 A tile has only the columns that the model uses. For sparse rows it is all zeros between uses, so
 that filling and clearing it cost only as much as the stored cells.
@@ -33,7 +33,7 @@ class Stored(NamedTuple):
 class Tile(NamedTuple):
     values: Array  # float32[columns + 1, pitch]
     pitch: int
-    stretch: int  # the rows that it takes at a time
+    n_rows: int  # that it takes at a time
     n_columns: int
     n_features: int  # from which no column is used
 
