@@ -11,6 +11,7 @@ from scipy import sparse
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.engine import ensemble
+from gpuforest.engine.backends import choose_backend
 from tests.engine.cases import assert_same_forest, trees_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag")
@@ -174,3 +175,15 @@ def test_threads_share_the_choice_of_classes(cutoff, monkeypatch):
     forest.set_params(voting="hard")
     assert_array_equal(forest.predict_proba(X), shares)
     assert_array_equal(forest.predict(X), (shares / (cutoff or 1)).argmax(axis=1))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 12, 13])
+@pytest.mark.usefixtures("small_pieces")
+def test_leaves_of_several_classes(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = np.where(X[:, 0] > 1, 0, rng.integers(n_classes, size=400))  # so some leaves are pure
+    forest = RandomForestClassifier(7, min_samples_leaf=12, backend="numba", random_state=0)
+    assert_predicts_right(forest.fit(X, y), X)
+    tabulated = forest._ensemble.model(choose_backend("numba", 1)).packed._shares is not None
+    assert tabulated == (n_classes <= 12)

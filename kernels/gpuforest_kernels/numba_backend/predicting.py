@@ -9,6 +9,7 @@ from . import voting
 from .routes import Routes
 from .routing import NO_COUNTS, choose_router
 
+_FEW_CLASSES = 12
 _MOST_LEAVES = 1 << 22  # that a thread finds before it adds their votes
 # Steps in a piece: long beside the Python that surrounds it, and over soon after Ctrl-C.
 _SHORT_PIECE, _LONG_PIECE = 4_000_000, 400_000_000
@@ -48,6 +49,7 @@ class PredictionKernels(HostBackend):
         reader = Reader.of(matrix)
         router = choose_router(self, model.packed, reader, trees.n_trees)
         sums = np.zeros((reader.shape[0], max(n_classes, 1)))
+        shares = None if hard else self._shares(model, len(sums))
 
         def add(rows: slice) -> None:
             block, own = reader.read(rows), sums[rows]
@@ -56,7 +58,10 @@ class PredictionKernels(HostBackend):
             for first in range(0, trees.n_trees, step):
                 stop = min(first + step, trees.n_trees)
                 router.find_leaves(block, range(first, stop), leaves, len(own), NO_COUNTS)
-                voting.vote(trees, first_entry, leaves, (first, stop), own, n_classes, hard)
+                if shares is None:
+                    voting.vote(trees, first_entry, leaves, (first, stop), own, n_classes, hard)
+                else:
+                    voting.add_shares(shares, trees.node_start, leaves, (first, stop), own)
 
         steps = trees.n_trees * model.packed.depth + reader.row_cells
         self.map(add, self._row_pieces(len(sums), steps, router.stretch))
@@ -79,6 +84,14 @@ class PredictionKernels(HostBackend):
         pieces = self._row_pieces(n_rows, _STEPS_PER_VOTE * n_trees, stretch)
         changes = np.sum(self.map(add, pieces), axis=0)
         return changes[..., 0], changes[..., 1]
+
+    def _shares(self, model: Model, n_rows: int) -> np.ndarray | None:
+        """A table of the leaves' votes, if it is quicker for so many rows than their lists."""
+        trees, n_classes = model.trees, model.n_classes
+        if not 1 < n_classes <= _FEW_CLASSES or n_rows < model.packed.most_splits:
+            return None
+        mostly_mixed = 8 * model.packed.n_shares >= len(trees.feature) * n_classes
+        return model.packed.shares(self, n_classes) if mostly_mixed else None
 
     def _row_pieces(self, n_rows: int, steps: float, stretch: int) -> list[slice]:
         """For rows that take so many `steps` each, and are best taken a `stretch` at a time."""

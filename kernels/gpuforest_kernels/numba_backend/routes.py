@@ -1,4 +1,4 @@
-"""A model, packed for each of the two walks when that is first wanted."""
+"""A model, packed for each of the two walks, and for voting, when that is first wanted."""
 
 import os
 import threading
@@ -10,6 +10,7 @@ from ..host import HostBackend
 from ..structures import Array, Trees
 from . import walking
 from .track import FLAG_BITS, Track, lay_track, survey
+from .voting import spread_shares
 from .walking import Packed
 
 _NO_CUTS = np.empty(0, np.uint16)
@@ -32,6 +33,7 @@ class Routes:
         self.most_splits = int(np.diff(trees.node_start).max()) // 2
         self._packed: Packed | None = None
         self._track: Track | None = None
+        self._shares: np.ndarray | None = None
         self._locks: dict[int, threading.Lock] = {}
 
     def packed(self, host: HostBackend) -> Packed:
@@ -52,6 +54,21 @@ class Routes:
                 self._over_trees(host, lay_track, track, self.cuts, self.first_entry)
                 self._track = track
             return self._track
+
+    @property
+    def n_shares(self) -> int:
+        """The entries of leaves, estimated from the first tree."""
+        trees = self.trees
+        return int(np.count_nonzero(trees.share[: trees.entry_start[1]])) * trees.n_trees
+
+    def shares(self, host: HostBackend, n_classes: int) -> np.ndarray:
+        """Each leaf's vote in full, as [nodes, classes]."""
+        with self._lock():
+            if self._shares is None:
+                shares = np.zeros((len(self.trees.feature), n_classes))
+                self._over_trees(host, spread_shares, self.trees, self.first_entry, shares)
+                self._shares = shares
+            return self._shares
 
     def has_track(self) -> bool:
         """Whether its numbers fit their words, and its sets of levels are not mostly air."""

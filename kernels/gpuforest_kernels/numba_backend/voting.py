@@ -2,7 +2,7 @@
 
 from numba import int32, int64
 
-from ..structures import Array, Tally, Trees
+from ..structures import LEAF, Array, Tally, Trees
 from .compiling import inline, kernel
 from .spans import Span, choose, prefetch, scratch, spans
 
@@ -47,6 +47,38 @@ def vote(
         for row in range(n_rows):
             prefetch(trees.value, root + leaves[min(row + _AHEAD, n_rows - 1)])
             add_leaf(trees, first_entry, root + leaves[row], n_classes, mixed, sums + row * width)
+
+
+@kernel
+def spread_shares(
+    tree_arrays: Trees, entry_array: Array, share_array: Array, first: int, stop: int
+) -> None:
+    """Add each leaf's vote to its row of `share_array`, for trees `first` to `stop`."""
+    trees, shares, width = spans(tree_arrays), spans(share_array), share_array.shape[1]
+    for node in range(trees.node_start[first], trees.node_start[stop]):
+        if trees.feature[node] == LEAF:
+            add_leaf(trees, spans(entry_array), node, width, True, shares + node * width)
+
+
+@kernel
+def add_shares(
+    share_array: Array,
+    start_array: Array,
+    leaf_array: Array,
+    numbers: tuple[int, int],
+    sum_array: Array,
+) -> None:
+    """`vote`, from `spread_shares`. Adding zeros changes no sum, and needs no branch."""
+    n_rows, width = sum_array.shape
+    for tree in range(*numbers):
+        leaves = spans(leaf_array) + (tree - numbers[0]) * n_rows
+        shares = spans(share_array) + spans(start_array)[tree] * width
+        for row in range(n_rows):
+            own, sums = shares + leaves[row] * width, spans(sum_array) + row * width
+            sums[0] += own[0]
+            sums[1] += own[1]
+            for label in range(2, width):
+                sums[label] += own[label]
 
 
 @inline
