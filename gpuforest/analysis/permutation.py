@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from gpuforest_kernels.importance import NO_SET, Scoring, Shuffles
+from gpuforest_kernels.importance import NO_SET, Scoring, Shuffles, TreeLosses
+from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.randomness import PERMUTATION
 from gpuforest_kernels.structures import WIDE_BITS, Array, Trees
 
@@ -155,19 +156,32 @@ def tree_rises(
             for layer in layers:
                 shuffles = _shuffles(job, batch, layer, range(n_repeats))
                 losses = backend.permuted_losses(model, rows.encoded, drawn, shuffles, scoring)
-                tree, set_, rise, sizes = map(backend.to_host, losses)
-                set_, totals = layer.positions[set_], rise.sum(axis=1)
-                amounts = totals / (sizes.sum(axis=1) * n_repeats * fineness).clip(1)[tree]
-                found.append((set_[totals != 0], amounts[totals != 0]))
-                pair, label = np.nonzero(rise[:, :n_classes])
-                rates = rise[pair, label] / (sizes[tree[pair], label] * n_repeats)
-                cells = set_[pair].astype(np.int64) * n_classes + label
-                np.add.at(class_sums.ravel(), cells, np.rint(rates * _CLASS_SCALE).astype(np.int64))
+                found.append(_summarise(backend, losses, layer, n_repeats * fineness, class_sums))
+            sizes = backend.to_host(losses.n_rows)
             n_trees += int(np.count_nonzero(sizes.any(axis=1)))
             class_trees += np.count_nonzero(sizes[:, :n_classes], axis=0)
             advance(len(batch))
     set_, amounts = map(np.concatenate, zip(*found, strict=True))
     return Rises(set_, amounts, unit, n_trees, class_sums, class_trees)
+
+
+def _summarise(
+    backend: Backend, losses: TreeLosses, layer: Layer, per_row: float, class_sums: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The set and amount of each rise that is not 0. Adds the classes' rises to `class_sums`."""
+    xp, (tree, set_, rise, sizes), n_classes = backend.xp, losses, class_sums.shape[1]
+    if n_classes:
+        cells = xp.flatnonzero(rise)
+        pair, label = cells // n_classes, cells % n_classes
+        rates = rise.ravel()[cells] / (sizes[tree[pair], label] * per_row)
+        sums = xp.zeros(len(layer.labels) * n_classes, np.int64)
+        fixed = xp.rint(rates * _CLASS_SCALE).astype(np.int64)
+        xp.add.at(sums, set_[pair].astype(np.int64) * n_classes + label, fixed)
+        class_sums[layer.positions] += backend.to_host(sums).reshape(-1, n_classes)
+    totals = rise.sum(axis=1)
+    kept = xp.flatnonzero(totals)
+    amounts = totals[kept] / xp.maximum(sizes.sum(axis=1) * per_row, 1)[tree[kept]]
+    return layer.positions[backend.to_host(set_[kept])], backend.to_host(amounts)
 
 
 def row_changes(

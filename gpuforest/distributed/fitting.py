@@ -65,7 +65,7 @@ class _Remote:
         self._estimator, self._client = estimator, client
         self.backend_name: str | None = None
 
-    def client_backend(self, table: Table, work: float) -> Backend:
+    def client_backend(self, table: Table, work: float, n_steps: int = 1) -> Backend:
         """The client only encodes and adds up, so it needs no GPU and takes none from a worker."""
         return for_client(self._estimator)._backend_for(table, 0)
 

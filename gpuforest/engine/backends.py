@@ -1,14 +1,18 @@
 """Choosing a backend. This is the only module above the protocol that knows their names."""
 
 import functools
+import os
 import re
 
 from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 from gpuforest_kernels.protocol import Backend
 from joblib import cpu_count
 
-#: Cells visited from which a GPU is expected to repay its start: about a second on a few cores.
-WORTH_A_GPU = 2e9
+# What "auto" goes by. docs/gpu.md has the measurements.
+THREAD_SPEED = 4e8  #: Cells that one CPU thread visits in a second.
+BUS_SPEED = 1e10  #: Bytes that cross to a GPU in a second.
+STEP_SECONDS = 0.01  #: That a GPU takes for the least of forests.
+START_SECONDS = 1.0  #: That importing CuPy and opening a GPU take, once in a process.
 #: Each thread has a share of the workspace, so `n_jobs` must not be unbounded.
 MAX_THREADS = 1024
 
@@ -17,11 +21,16 @@ _usable_cores = functools.cache(cpu_count)
 
 
 def choose_backend(
-    name: str, n_jobs: int | None, work: float = 0, n_bytes: int = 0, device: int | None = None
+    name: str,
+    n_jobs: int | None,
+    work: float = 0,
+    n_bytes: int = 0,
+    device: int | None = None,
+    n_steps: int = 1,
 ) -> Backend:
     """The backend for a job that visits `work` cells and keeps `n_bytes` of data.
 
-    `device` is the GPU that the data is on, if any.
+    `device` is the GPU that the data is on, if any. The job grows `n_steps` forests in turn.
     """
     match = _NAME.fullmatch(name) if isinstance(name, str) else None
     if match is None:
@@ -30,12 +39,14 @@ def choose_backend(
         )
     if name.startswith("cuda") or (name == "auto" and device is not None):
         return _cuda(int(match[1] or device or 0))
-    if name == "auto" and work >= WORTH_A_GPU and cuda_problem() is None:
+    threads = _usable_cores() if n_jobs is None else n_jobs
+    threads = max(1, _usable_cores() + 1 + threads) if threads < 0 else min(threads, MAX_THREADS)
+    on_cpu = work / THREAD_SPEED / min(threads, _usable_cores()) ** 0.75
+    saved = on_cpu - n_steps * STEP_SECONDS - n_bytes / BUS_SPEED
+    if name == "auto" and saved > 0 and _start().is_repaid(saved) and cuda_problem() is None:
         backend = _cuda(0)
         if n_bytes < backend.workspace_bytes():
             return backend
-    threads = _usable_cores() if n_jobs is None else n_jobs
-    threads = max(1, _usable_cores() + 1 + threads) if threads < 0 else min(threads, MAX_THREADS)
     if name == "numpy" or (name == "auto" and numba_problem()):
         return NumpyBackend(threads)
     if problem := numba_problem():
@@ -43,6 +54,19 @@ def choose_backend(
     from gpuforest_kernels.numba_backend.backend import NumbaBackend
 
     return NumbaBackend(threads)
+
+
+class _Start:
+    """What a GPU would so far have saved this process."""
+
+    forgone = 0.0
+
+    def is_repaid(self, saved: float) -> bool:
+        self.forgone += saved
+        return self.forgone >= START_SECONDS or _cuda.cache_info().currsize > 0
+
+
+_start = functools.cache(_Start)
 
 
 def portable(name: str) -> str:
@@ -73,3 +97,13 @@ def _cuda(index: int) -> Backend:
     from gpuforest_kernels.cuda_backend.backend import CudaBackend
 
     return CudaBackend(index)
+
+
+def _forget_cuda() -> None:
+    """A child cannot use the CUDA that its parent started, so it must find that out for itself."""
+    for cached in (cuda_problem, _cuda, _start):
+        cached.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_cuda)

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     import shap
     import treelite
 
-_STEPS_PER_TREE = 20  # for judging whether a prediction is worth a GPU
+# For judging whether a job is worth a GPU: what these cost, in cells visited while growing.
+_WALK_WORK, _ENCODING_WORK = 8, 8  # a row through a tree; a cell
 
 
 @dataclass(frozen=True)
@@ -182,17 +183,21 @@ class TreeModel(BaseEstimator):
         return Origin(kept, seed, examples.table.n_rows, fingerprint)
 
     def _training(
-        self, examples: Examples, parameters: Mapping[str, Any], n_trees: int
+        self, examples: Examples, parameters: Mapping[str, Any], n_trees: int, n_steps: int = 1
     ) -> Training:
-        """The rows, encoded on the backend that suits so many trees."""
+        """The rows, encoded on the backend that suits so many trees, grown in `n_steps` goes."""
         table, response = examples.table, examples.response
         n_candidates = candidate_count(parameters.get("max_features"), table.n_features)
-        backend = self._backend_for(table, n_trees * cells_per_tree(table.n_rows, n_candidates))
+        work = n_trees * cells_per_tree(table.n_rows, n_candidates)
+        work += _ENCODING_WORK * table.n_rows * table.n_features
+        backend = self._backend_for(table, work, n_steps)
         return Training.of(backend, encode_table(backend, table), response.y, response.n_classes)
 
-    def _backend_for(self, table: Table, work: float) -> Backend:
+    def _backend_for(self, table: Table, work: float, n_steps: int = 1) -> Backend:
         check("n_jobs", self.n_jobs)
-        return choose_backend(self.backend, self.n_jobs, work, bytes_held(table), table.device)
+        return choose_backend(
+            self.backend, self.n_jobs, work, bytes_held(table), table.device, n_steps
+        )
 
     def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         """On the host's threads, whatever the backend."""
@@ -203,5 +208,5 @@ class TreeModel(BaseEstimator):
         """New rows, matched to the training columns, and the backend to predict them on."""
         ensemble = self._fitted()
         table = conform_table(X, ensemble.schema, type(self).__name__, map_=self._map)
-        work = table.n_rows * ensemble.trees.n_trees * _STEPS_PER_TREE
+        work = table.n_rows * ensemble.trees.n_trees * _WALK_WORK
         return self._backend_for(table, work), table

@@ -75,7 +75,8 @@ class AdaBoostClassifier(Classifier, Committee):
         parameters = self._checked_parameters()
         examples = self._examples(parameters, X, y, sample_weight)
         origin, response = self._new_origin(parameters, examples), examples.response
-        training = self._training(examples, parameters, parameters["n_estimators"])
+        n_trees = parameters["n_estimators"]
+        training = self._training(examples, parameters, n_trees, n_steps=n_trees)
         rounds = []
         with Progress(parameters["n_estimators"], "Boosting", " trees", self.verbose) as progress:
             for each in _boost(training, response, parameters, origin.seed):

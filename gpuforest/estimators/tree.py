@@ -65,7 +65,7 @@ class DecisionTree(TreeModel):
         response, classes = examples.response, examples.response.classes
         Decision.of(parameters, classes)
         folds = [] if cv is None else make_folds(cv, examples, y, groups, origin.seed)
-        training = self._training(examples, parameters, 1 + len(folds))
+        training = self._training(examples, parameters, 1 + len(folds), 1 + len(folds))
         job = make_job(training, response, parameters, origin.seed)
 
         def subtrees_of(tree: Trees) -> Subtrees:

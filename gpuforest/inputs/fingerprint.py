@@ -36,12 +36,11 @@ class Checksums:
         """`block` has the cells at these rows and columns of the table."""
         xp, keys, sums = self._xp, self._keys[rows], self._sums[columns]
         for down, across in tiles(xp, block.shape, not block.flags.f_contiguous):
-            bits = _canonical_bits(xp, block[down, across])
+            tile = block[down, across]
             if xp is np:
-                sums[across] += np.einsum("ij,i->j", bits, keys[down])
-            else:
-                bits *= keys[down, None]
-                sums[across] += bits.sum(axis=0)
+                sums[across] += np.einsum("ij,i->j", _canonical_bits(np, tile), keys[down])
+            else:  # CuPy sums quickly only along the last axis
+                sums[across] += (_canonical_bits(xp, tile.T) * keys[down]).sum(axis=1)
 
     def add_stored(self, matrix: Any) -> None:
         """Add a whole table, as a CSC matrix on the host. A zero has no bits, so adds nothing."""

@@ -33,7 +33,9 @@ def open_study(
     if parameters.get("bias_correction"):
         raise ValueError("Leave bias_correction off here, and set it for the final forest.")
     examples = forest._examples(parameters, X, y, sample_weight, groups)
-    training = forest._training(examples, parameters, n_forests * parameters["n_estimators"])
+    training = forest._training(
+        examples, parameters, n_forests * parameters["n_estimators"], n_forests
+    )
     study = Study(training, examples.response, parameters)
     if not study.units.any():
         raise ValueError("This needs at least 2 samples or groups; got 1 sample or group.")

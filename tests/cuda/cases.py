@@ -9,7 +9,8 @@ from tests.engine.cases import Case, assert_same_forest, classes_from
 
 def shrink_tiers(monkeypatch):
     """A few hundred rows then start as a large node, and pass through each smaller size."""
-    monkeypatch.setattr(grower, "MOST_MIDDLING", 200)
+    monkeypatch.setattr(grower, "MOST_MIDDLING", 270)
+    monkeypatch.setattr(grower, "STAGE", 2)
     monkeypatch.setattr(grower, "FEWEST_WARPS", 1e-9)
 
 

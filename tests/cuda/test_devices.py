@@ -1,5 +1,6 @@
 """Choosing a device, and what crosses between it and the host."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -13,12 +14,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import gpuforest
-from gpuforest.engine.backends import WORTH_A_GPU, choose_backend
+from gpuforest.engine.backends import THREAD_SPEED, choose_backend
 from gpuforest.inputs.device import to_host
 from gpuforest.model_file import load
 from tests.cuda.cases import fit_and_compare, make_case
 from tests.emulation import emulate_cuda
 from tests.engine.cases import assert_same_forest, assert_same_trees, trees_of
+
+SECOND = THREAD_SPEED  # of work, on one thread
 
 
 class Foreign:
@@ -36,16 +39,44 @@ def test_importing_and_small_jobs_do_not_touch_cuda():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def auto(seconds, **job):
+    return choose_backend("auto", 1, seconds * SECOND, **job).name
+
+
+def test_auto_opens_the_gpu_once_that_would_have_paid():
+    with emulate_cuda():
+        assert {auto(0.005) for _ in range(500)} == {"numba"}  # none of which a GPU would speed up
+        assert [auto(0.4) for _ in range(3)] == ["numba", "numba", "cuda"]
+        assert (auto(0.02), auto(0.005)) == ("cuda", "numba")
+
+
+def test_auto_leaves_the_gpu_to_jobs_that_suit_it():
+    with emulate_cuda():
+        assert auto(2) == "cuda"
+        assert auto(2, n_steps=1000) == "numba"
+        assert auto(1e6, n_bytes=open_device().total_bytes) == "numba"
+        assert (auto(0.02), auto(0.02, n_bytes=200_000_000)) == ("cuda", "numba")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.usefixtures("cuda")
-def test_auto_takes_the_gpu_for_a_large_job_that_fits():
-    assert choose_backend("auto", 1, WORTH_A_GPU).name == "cuda"
-    assert choose_backend("auto", 1, WORTH_A_GPU / 2).xp is np
-    assert choose_backend("auto", 1, WORTH_A_GPU, n_bytes=open_device().total_bytes).xp is np
+def test_a_forked_child_goes_on_without_its_parents_gpu():
+    assert auto(2) == "cuda"
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            with pytest.raises(CudaUnavailableError, match="spawn"):
+                choose_backend("cuda", 1)
+            status = int(auto(2) != "numba")
+        finally:
+            os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_with_no_device_auto_goes_on_and_cuda_says_why_not():
     with emulate_cuda(device_count=0):
-        assert choose_backend("auto", 1, WORTH_A_GPU).xp is np
+        assert auto(2) == "numba"
         with pytest.raises(CudaUnavailableError, match="No CUDA device"):
             make_case(n_rows=20).fit(backend="cuda")
 

@@ -22,7 +22,7 @@ def check(parameters, values, source):
 
 def _check(parameter, dtype, value, label, source, reached):
     kind, size = parameter["kind"], parameter["size"]
-    is_address = dtype == np.uint64 and value in active().addresses
+    is_address = dtype == np.uint64 and active().arrays_at(value)
     if kind == "P" and dtype == np.uint64:
         if value:
             reached.append((label, _pointer(parameter["to"], value, label)))
@@ -42,7 +42,7 @@ def _check(parameter, dtype, value, label, source, reached):
 
 def _pointer(target, address, label):
     machine = active()
-    arrays = [(owner(), dtype) for owner, dtype in machine.addresses.get(address, ()) if owner()]
+    arrays = machine.arrays_at(address)
     if not arrays:
         raise KernelError(f"{label} is not the address of a device array")
     allocation = arrays[0][0]

@@ -180,8 +180,7 @@ class MemoryPointer:
         if view.size == 0:
             return 0
         address = view.ctypes.data
-        entry = weakref.ref(self._owner._memory), view.dtype
-        active().addresses.setdefault(address, []).append(entry)
+        active().addresses.setdefault(address, {})[view.dtype] = weakref.ref(self._owner._memory)
         return address
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import math
+import os
 import time
 from types import SimpleNamespace
 
@@ -29,6 +30,8 @@ class NVRTCError(RuntimeError):
 
 
 def _device_count():
+    if active().process != os.getpid():
+        raise CUDARuntimeError(3)
     if active().driver_version < 12000:
         raise CUDARuntimeError(35)
     if active().device_count == 0:
@@ -160,11 +163,12 @@ class Function:
         except KernelError as error:
             raise KernelError(f"{self._name}: {error}") from None
         finally:
-            active().addresses.clear()
+            active().end_launch()
 
     def _launch(self, grid, block, args, shared):
         machine = active()
         values = [np.array(value) for value in args]
+        values = [v.view(v.dtype.metadata["struct"]) if v.dtype.metadata else v for v in values]
         self._check_limits(grid, block, values, shared)
         reached = arguments.check(self._signature["parameters"], values, self.module._source)
         machine.launches[self._name] += 1

@@ -1,5 +1,6 @@
 """The emulated machine: its settings, its counters and its device memory."""
 
+import os
 import random
 import threading
 from collections import Counter
@@ -42,9 +43,11 @@ class Machine:
     launches: Counter = field(default_factory=Counter)
     used_bytes: Counter = field(default_factory=Counter)
 
-    # The arrays whose addresses were read since the last launch, which is how a bare number among
-    # a kernel's arguments is traced to its array: address -> [(weak allocation, dtype)].
-    addresses: dict = field(default_factory=dict, repr=False)
+    # The arrays whose addresses have been read, which is how a bare number among a kernel's
+    # arguments is traced to its array: address -> {dtype: weak allocation}.
+    addresses: dict = field(default_factory=dict, repr=False)  # since the last launch
+    earlier_addresses: dict = field(default_factory=dict, repr=False)
+    process: int = field(default_factory=os.getpid)  # a forked child cannot use it
     thread: threading.local = field(default_factory=threading.local, repr=False)
 
     @property
@@ -59,6 +62,17 @@ class Machine:
     @free_bytes.setter
     def free_bytes(self, count):
         self.memory_bytes = count + self.used_bytes[self.current_device]
+
+    def arrays_at(self, address):
+        """The (allocation, dtype) of the live arrays that last gave this address."""
+        known = self.addresses.get(address) or self.earlier_addresses.get(address, {})
+        return [(owner(), dtype) for dtype, owner in known.items() if owner()]
+
+    def end_launch(self):
+        """An argument that was bound before this launch may be passed to later ones."""
+        live = filter(self.arrays_at, [*self.earlier_addresses, *self.addresses])
+        both = self.earlier_addresses | self.addresses
+        self.earlier_addresses, self.addresses = {address: both[address] for address in live}, {}
 
     def next_order(self):
         """The seed of the next launch's order of blocks and threads."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gpuforest_kernels.cuda_backend import runtime
+from gpuforest_kernels.cuda_backend.arguments import Strided
 
 from tests.emulation import KernelError, emulate_cuda, nvrtc
 
@@ -100,7 +101,7 @@ def test_strided_arrays_need_marking(device):
     out = device.xp.zeros((2, 2), np.int32)
     with pytest.raises(ValueError, match="not C-contiguous"):
         device.kernel(TOYS, "fill")(1, 1, out[:, 1], 2)
-    device.kernel(TOYS, "fill")(1, 1, runtime.Strided(out[:, 1]), 2)
+    device.kernel(TOYS, "fill")(1, 1, Strided(out[:, 1]), 2)
     assert out.tolist() == [[0, 0], [0, 1]]
 
 

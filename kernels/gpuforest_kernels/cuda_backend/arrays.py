@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..structures import Array, Trees
-from .runtime import Device, Strided
+from .arguments import Strided
+from .runtime import Device
 
 THREADS = 256  #: In a block of a kernel that has a thread for each item.
 C_TYPES = {"uint16": "u16", "float32": "float", "float64": "double"}

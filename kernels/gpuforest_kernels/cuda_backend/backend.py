@@ -20,8 +20,6 @@ from .transfer import download, upload
 
 _MOST_WORKSPACE = 32 << 30  # which also keeps a batch's positions within 32 bits
 _MULTIPROCESSOR_SPEED = 5e8
-TREES_PER_BLOCK = 16  #: That are walked together: few enough for their nodes to stay in cache.
-MOST_STAGED_BYTES = 512  #: Of a row that is walked in shared memory.
 
 
 class CudaBackend(ImportanceKernels, ProximityKernels):
@@ -159,9 +157,6 @@ class CudaBackend(ImportanceKernels, ProximityKernels):
     def _find_leaves(
         self, packed: Packed, first_tree: int, matrix: Array, counts: Array | None, leaves: Array
     ) -> None:
-        (n_trees, n_rows), pitch = leaves.shape, matrix.shape[1] | 1  # odd, for the memory banks
-        pitch *= pitch * matrix.itemsize <= MOST_STAGED_BYTES
         kernel = self.device.kernel("walking.cu", "find_leaves", CELL=C_TYPES[matrix.dtype.name])
-        blocks = -(-n_rows // 32) * -(-n_trees // TREES_PER_BLOCK)
-        arguments = packed, first_tree, n_trees, TREES_PER_BLOCK, Matrix.of(matrix), pitch
-        kernel(blocks, THREADS, *arguments, counts, leaves, shared=32 * pitch * matrix.itemsize)
+        blocks = -(-len(matrix) // 32) * -(-len(leaves) // (THREADS // 32))
+        kernel(blocks, THREADS, packed, first_tree, len(leaves), Matrix.of(matrix), counts, leaves)

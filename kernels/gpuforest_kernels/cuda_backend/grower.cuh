@@ -28,8 +28,7 @@ struct Entries {
 };
 
 __device__ inline Entries reserve_entries(const Workspace& ws, const Queues& queues, int count) {
-    i64 first =
-        team::sum(team::rank() ? 0 : i64(atomicAdd(&queues.counters[ENTRIES_USED], u64(count))));
+    i64 first = team::sum(team::rank() ? 0 : i64(atomicAdd(queues.entries_used(), u64(count))));
     return {first + count <= ws.entry_room ? first : -1, count};
 }
 

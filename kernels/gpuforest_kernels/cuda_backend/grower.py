@@ -35,14 +35,16 @@ from .arrays import Matrix, for_each, starts, structs
 from .runtime import Device, Extent
 
 MOST_MIDDLING = 4096
+#: A stage of middling nodes ends when they are this many times smaller, so that no warp runs long.
+STAGE = 8
 #: The warps for each multiprocessor that middling nodes should keep busy. If the batch has too few
 #: rows for that, smaller nodes count as large, and are spread over their candidates.
-FEWEST_WARPS = 8
+FEWEST_WARPS = 32
 #: How each size of node is compiled. A thread keeps AHEAD loads in flight, and RESIDENT blocks
 #: should fit on a multiprocessor.
 LARGE = {"SMALL": False, "THREADS": 512, "AHEAD": 4, "RESIDENT": 2}
-MIDDLING = {"SMALL": False, "THREADS": 32, "AHEAD": 2, "RESIDENT": 24}
-SMALL = {"SMALL": True, "THREADS": 32, "AHEAD": 1, "RESIDENT": 24}
+MIDDLING = {"SMALL": False, "THREADS": 32, "AHEAD": 2, "RESIDENT": 32, "EVICT": 0, "NOINLINE": 0}
+SMALL = {"SMALL": True, "THREADS": 32, "AHEAD": 1, "RESIDENT": 32}
 
 # As in the kernels: the sizes of workspace.cuh's structs, and the constants of these names.
 _DRAW, _NODE, _RECORD, _CHANNELS, _SPLIT = 16, 40, 56, 24, 16
@@ -52,11 +54,13 @@ BYTES_PER_ROW = 2 * _DRAW + 16 + 2 + 2 * (_RECORD + 1) + 2 * 10 + _NODE + 4 + 2 
 
 
 class Queues(NamedTuple):
+    """See workspace.cuh."""
+
     small: Array
-    middling: Array
-    large: Array
-    most_middling: int
-    counters: Array  # the queues' lengths, then the entries used
+    lesser: Array
+    same: Array
+    most_lesser: int
+    counters: Array
 
 
 class Frontier(NamedTuple):
@@ -161,23 +165,36 @@ class Grower:
 
     def _grow_records(self) -> int:
         """Returns the number of entries."""
-        device, ws, bags = self.device, self.ws, self.bags
-        sizes = 1, SMALL_NODE, self.most_middling, self.most_middling
-        small, middling, large, spare = (structs(device, ws.half // size, _NODE) for size in sizes)
-        counters = device.xp.zeros(4, np.uint64)
-        queues = Queues(small, middling, large, self.most_middling, counters)
+        device, ws, bags, most = self.device, self.ws, self.bags, self.most_middling
+        self._bound = device.bind(ws)
+
+        def queue(fewest_rows: int) -> Array:
+            return structs(device, ws.half // fewest_rows, _NODE)
+
+        counters, spare = device.xp.zeros(4, np.uint64), queue(most)
+        queues = Queues(queue(1), queue(SMALL_NODE), queue(most), most, counters)
         factor_pitch = ws.codes.n_rows if len(bags.factors) > 1 else 0
         self._launch(LARGE, "plant", len(bags.keys), queues, bags, factor_pitch)
-        while (lengths := counters.get().tolist())[2]:
+        while (lengths := counters.tolist())[2]:
             counters[2:3] = 0
-            spare, queues = queues.large, queues._replace(large=spare)
+            spare, queues = queues.same, queues._replace(same=spare)
             self._split_level(spare, lengths[2], queues)
-        if count := lengths[1]:
-            self._launch(MIDDLING, "grow_subtrees", min(count, self.most_blocks), queues, count)
-            lengths = counters.get().tolist()
-        if count := lengths[0]:
-            self._launch(SMALL, "grow_subtrees", min(count, self.most_blocks), queues, count)
-        return int(counters[3].get())
+        while lengths[1]:
+            counters[1:2] = 0
+            most = most // STAGE if most // STAGE >= 2 * SMALL_NODE else SMALL_NODE
+            nodes, queues = (
+                queues.lesser,
+                queues._replace(lesser=queue(SMALL_NODE), most_lesser=most),
+            )
+            self._grow_subtrees(MIDDLING, nodes, lengths[1], queues)
+            lengths = counters.tolist()
+        self._grow_subtrees(SMALL, queues.small, lengths[0], queues)
+        return counters.tolist()[3]
+
+    def _grow_subtrees(
+        self, size: dict[str, int], nodes: Array, count: int, queues: Queues
+    ) -> None:
+        self._launch(size, "grow_subtrees", min(count, self.most_blocks), queues, nodes, count)
 
     def _split_level(self, nodes: Array, n_nodes: int, queues: Queues) -> None:
         device, ws, n_candidates = self.device, self.ws, self.ws.rules.max_features
@@ -199,7 +216,7 @@ class Grower:
         squares = self.ws.rules.criterion in (SQUARED_ERROR, GINI)
         kernel = self.device.kernel(file, name, **size, CATEGORIES=self.has_levels, SQUARES=squares)
         shared = 4 * (MARGIN + BUCKETS) * self._n_shared_arrays(size is SMALL)
-        kernel(grid, size["THREADS"], self.ws, *args, shared=shared)
+        kernel(grid, size["THREADS"], self._bound, *args, shared=shared)
 
     def _n_shared_arrays(self, small: bool) -> int:
         """How many of the arrays of histogram.cuh and categories.cuh are used."""

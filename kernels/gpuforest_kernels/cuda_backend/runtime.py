@@ -2,17 +2,6 @@
 
 This is the only module that uses CuPy's device, compiler and launch interfaces. It imports CuPy
 on first use, so that `diagnose` can report that it is missing.
-
-A kernel's arguments are passed as follows.
-
-====================  ==========================================================================
-device array          pointer; C-contiguous unless wrapped in `Strided`; null when empty
-None                  null pointer
-int, bool             ``long long``
-float                 ``double``
-NumPy scalar          the C type of the same kind and width
-NamedTuple of these   struct by value, fields in order, each 8 bytes or a nested struct
-====================  ==========================================================================
 """
 
 from __future__ import annotations
@@ -32,6 +21,8 @@ from typing import Any
 
 import numpy as np
 
+from .arguments import Bound, Packer
+
 SOURCES = Path(__file__).parent
 MIN_CAPABILITY = (7, 5)
 
@@ -46,7 +37,7 @@ _INSTALL = (
     'In a clone of gpuforest, run pip install ".[cuda12]", '
     'or ".[cuda13]" if nvidia-smi shows CUDA 13.'
 )
-_ERROR_OLD_DRIVER, _ERROR_NO_DEVICE = 35, 100
+_ERROR_INITIALIZATION, _ERROR_OLD_DRIVER, _ERROR_NO_DEVICE = 3, 35, 100
 _INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
@@ -73,11 +64,17 @@ def diagnose(index: int = 0) -> str | None:
         if driver == 0:
             return "No NVIDIA driver was found. Install one, and check that nvidia-smi runs."
         count = api.getDeviceCount()
+        api.getDevice()  # the count is remembered across a fork, and this is not
     except api.CUDARuntimeError as error:
         if error.status == _ERROR_OLD_DRIVER:
             return (
                 "The NVIDIA driver is too old for this build of CuPy. Update the driver, "
                 "or install the extra (cuda12 or cuda13) for the version that nvidia-smi shows."
+            )
+        if error.status == _ERROR_INITIALIZATION:
+            return (
+                "CUDA could not start in this process. It cannot in a child that was forked after "
+                "its parent used CUDA: start such processes with the 'spawn' method."
             )
         if error.status != _ERROR_NO_DEVICE:
             return f"The NVIDIA driver did not start ({error}). Check that nvidia-smi runs."
@@ -105,9 +102,13 @@ def _capability(api: Any, index: int) -> tuple[int, int]:
     return properties["major"], properties["minor"]
 
 
-@functools.cache
 def open_device(index: int = 0) -> Device:
     """The process's one `Device` of this index, so that each kernel is loaded once."""
+    return _device_of(os.getpid(), index)
+
+
+@functools.cache
+def _device_of(process: int, index: int) -> Device:
     return Device(index)
 
 
@@ -162,6 +163,10 @@ class Device:
         with self:
             self.xp.cuda.get_current_stream().synchronize()
 
+    def bind(self, value: tuple[Any, ...]) -> Bound:
+        """A named tuple, packed once for many launches."""
+        return Bound(value, Packer(self.xp, self.index, type(value).__name__).pack(value, 0))
+
     def kernel(self, file: str | Path, name: str, /, **defines: Define) -> Kernel:
         """The entry point `name` of `file`, compiled once for each set of `defines`."""
         variant = (file, *sorted(defines.items()))
@@ -174,13 +179,6 @@ class Device:
                 function = self._modules[variant].get_function(name)
                 self._kernels[name, variant] = Kernel(self, name, function)
         return self._kernels[name, variant]
-
-
-@dataclass(frozen=True)
-class Strided:
-    """Marks an array whose strides the kernel handles: only its first address is passed."""
-
-    array: Any
 
 
 class Kernel:
@@ -196,6 +194,7 @@ class Kernel:
         self.max_shared: int = device.shared_bytes - static
         self._device = device
         self._function = function
+        self._packer = Packer(device.xp, device.index, name)
         # Above 48 KB a kernel must opt in. This only raises a ceiling: a launch that asks for
         # less takes less.
         driver.funcSetAttribute(
@@ -214,61 +213,14 @@ class Kernel:
                 f"{self.name} asks for {shared} bytes of dynamic shared memory, "
                 f"and {self._device.name} allows it {self.max_shared}"
             )
-        packed = tuple([self._argument(value, place) for place, value in enumerate(args)])
+        packed = tuple([self._packer.pack(value, place) for place, value in enumerate(args)])
         is_current = self._device.xp.cuda.runtime.getDevice() == self._device.index
         with contextlib.nullcontext() if is_current else self._device:
             self._function(grid, block, packed, int(shared))
 
-    def _argument(self, value: Any, place: int | str) -> Any:
-        # CuPy passes a NumPy scalar, or a NumPy array of one element, as its bytes.
-        if isinstance(value, np.generic):
-            return value
-        values, layout = self._field(value, place)
-        return np.array([values], _dtype(layout))
-
-    def _field(self, value: Any, place: int | str) -> tuple[Any, Any]:
-        """The value as plain numbers, and its layout: a type code, or (name, layout) pairs."""
-        if value is None:
-            return 0, "u8"
-        if isinstance(value, self._device.xp.ndarray):
-            if not value.flags.c_contiguous:
-                raise ValueError(f"{self.name}: argument {place} is not C-contiguous")
-            return self._address(value, place), "u8"
-        if isinstance(value, np.generic):
-            if value.itemsize != 8:
-                raise TypeError(f"{self.name}: field {place} is {value.dtype}, not 8 bytes wide")
-            return value, value.dtype.str
-        if isinstance(value, int):
-            return value, "i8"
-        if isinstance(value, float):
-            return value, "f8"
-        if isinstance(value, Strided) and isinstance(value.array, self._device.xp.ndarray):
-            return self._address(value.array, place), "u8"
-        if isinstance(value, tuple) and (names := getattr(value, "_fields", None)):
-            values, layouts = zip(*map(self._field, value, names), strict=True)
-            return values, tuple(zip(names, layouts, strict=True))
-        kind = f"{type(value).__module__}.{type(value).__name__}"
-        raise TypeError(f"{self.name}: argument {place} is a {kind}, which a kernel cannot take")
-
-    def _address(self, array: Any, place: int | str) -> int:
-        memory = array.data
-        if array.size and memory.device_id != self._device.index:
-            raise ValueError(
-                f"{self.name}: argument {place} is on device {memory.device_id}, "
-                f"not {self._device.index}"
-            )
-        return int(memory.ptr) if array.size else 0
-
 
 def _extent(extent: Extent) -> tuple[int, ...]:
     return tuple(map(int, extent)) if isinstance(extent, tuple) else (int(extent),)
-
-
-@functools.cache
-def _dtype(layout: Any) -> np.dtype[Any]:
-    if isinstance(layout, str):
-        return np.dtype(layout)
-    return np.dtype([(name, _dtype(field)) for name, field in layout])
 
 
 @dataclass(frozen=True)

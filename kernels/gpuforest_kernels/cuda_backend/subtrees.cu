@@ -1,8 +1,8 @@
 // A warp takes a small or a middling node, as SMALL says, and splits it and its descendants for as
-// long as they are of that size. Warps loop over the queue, so that their scratch can be bounded.
+// long as they are of the stage's size. Warps loop over the queue, so that their scratch can be
+// bounded.
 #include "grower.cuh"
 
-constexpr int TIER = SMALL ? 0 : 1;
 // The smaller child is taken first, so this holds the descendants of a node of 2⁷ times their size.
 constexpr int STACK = 8;
 // That a multiprocessor can hold.
@@ -13,10 +13,10 @@ constexpr int MOST_BLOCKS = __CUDA_ARCH__ % 100 == 0 && __CUDA_ARCH__ <= 1000 ? 
 extern "C" __global__ void __launch_bounds__(THREADS,
                                              RESIDENT < MOST_BLOCKS ? RESIDENT : MOST_BLOCKS)
     grow_subtrees(const __grid_constant__ Workspace ws, const __grid_constant__ Queues queues,
-                  i64 count) {
+                  const Node* nodes, i64 count) {
     __shared__ Node stack[STACK];
     for (i64 index = blockIdx.x; index < count; index += gridDim.x) {
-        if (team::rank() == 0) stack[0] = (SMALL ? queues.small : queues.middling)[index];
+        if (team::rank() == 0) stack[0] = nodes[index];
         team::sync();
         if (SMALL)
             team::each(0, stack[0].size, [&](int row) {
@@ -33,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(THREADS,
             // Lane 0 files the larger child, and lane 1 the smaller.
             bool left_is_larger = children.n_left > rows.node.size - children.n_left;
             Node child = children.of(rows.node, team::rank() ? left_is_larger : !left_is_larger);
-            bool stays = team::rank() < 2 && (SMALL || queues.tier_of(child) == TIER);
+            bool stays = team::rank() < 2 && (SMALL || child.size > queues.most_lesser);
             team::sync();
             if (stays) stack[height + team::rank()] = child;
             else if (!SMALL && team::rank() < 2) queues.add(child);

@@ -15,7 +15,7 @@ from ..host import HostBackend
 from ..structures import Array
 from .runtime import Device
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 8 << 20
 _HOST = HostBackend(min(os.cpu_count() or 1, 12))
 
 

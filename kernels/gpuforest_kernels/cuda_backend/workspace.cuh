@@ -45,24 +45,20 @@ struct Split {
     int slot;  // of the node's cells, that holds the feature's codes; negative if none does
 };
 
-// Nodes wait in a queue for their size: small, middling or large.
-constexpr int N_TIERS = 3;
-constexpr int ENTRIES_USED = N_TIERS;  // index in `counters`, after the queues' lengths
-
+// Where the children of a stage's nodes wait, by size.
 struct Queues {
     Node* small;
-    Node* middling;
-    Node* large;
-    i64 most_middling;
-    u64* counters;
+    Node* lesser;  // for the next stage
+    Node* same;    // for this stage's next level
+    i64 most_lesser;
+    u64* counters;  // the three queues' lengths, then the entries used
 
-    __device__ int tier_of(const Node& node) const {
-        return (node.size > SMALL_NODE) + (node.size > most_middling);
-    }
+    __device__ u64* entries_used() const { return counters + 3; }
+
     // Called by one thread.
     __device__ void add(const Node& node) const {
-        int tier = tier_of(node);
-        (tier == 0 ? small : tier == 1 ? middling : large)[atomicAdd(&counters[tier], 1ULL)] = node;
+        int queue = (node.size > SMALL_NODE) + (node.size > most_lesser);
+        (queue == 0 ? small : queue == 1 ? lesser : same)[atomicAdd(counters + queue, 1ULL)] = node;
     }
 };
 
