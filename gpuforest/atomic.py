@@ -10,11 +10,12 @@ from typing import BinaryIO
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str], wait: bool = True) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` when the block ends without an error.
 
     A symbolic link is followed, and an earlier file's permissions are kept. A process that is
-    killed leaves a hidden ``.tmp`` file beside `path`.
+    killed leaves a hidden ``.tmp`` file beside `path`. Without `wait` for the disk, a power cut
+    can leave the file empty.
     """
     if os.path.exists(path) and not os.path.isfile(path):
         # A pipe or a device has no contents to protect, and must not be replaced by a file.
@@ -28,11 +29,12 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if wait:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        if error.filename == os.fspath(draft):
+        if error.errno and error.filename in (None, os.fspath(draft)):  # a failed write has none
             error.filename = os.fspath(path)
         raise
     finally:

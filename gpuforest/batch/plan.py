@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import re
 import tomllib
@@ -62,6 +63,8 @@ def read_plan(path: str | os.PathLike[str]) -> Plan:
     sources = {name: _beside(path, source) for name, source in content.data.items()}
     for name, source in sources.items():
         faults += (f"[data.{name}]: {fault}" for fault in _source_faults(source))
+    if (size := sum(_size(table, sources) for table in content.jobs)) > MAX_JOBS:
+        raise _refusal(path, [*faults, f"That is {size:,} jobs, and the limit is {MAX_JOBS:,}."])
     jobs: dict[str, Job] = {}
     for index, table in enumerate(content.jobs):
         own: list[str] = []
@@ -94,6 +97,14 @@ def _source_faults(source: Source) -> Iterator[str]:
         yield f"{'task' if source.task else 'samples'} needs a target."
 
 
+def _size(table: Jobs, sources: dict[str, Source]) -> int:
+    """The number of jobs in one table, without making them."""
+    known = [sources[name] for name in table.data or sources if name in sources]
+    n_targets = sum(len(table.target or source.target or [None]) for source in known)
+    n_seeds = len(table.seeds or ()) or table.n_seeds or 1
+    return n_targets * n_seeds * math.prod(map(len, table.grid.values()))
+
+
 def _expand(table: Jobs, sources: dict[str, Source], faults: list[str]) -> Iterator[Job]:
     """The jobs of one table. What is wrong with it is added to `faults`."""
     if table.seeds and table.n_seeds:
@@ -101,12 +112,6 @@ def _expand(table: Jobs, sources: dict[str, Source], faults: list[str]) -> Itera
     for name in table.grid.keys() & table.parameters.keys():
         faults.append(f"{name} is in both parameters and grid.")
     seeds, outputs = table.seeds or range(table.n_seeds or 1), tuple(sorted(set(table.outputs)))
-    size = len(seeds)
-    for values in table.grid.values():
-        size *= len(values)
-    if size > MAX_JOBS:
-        faults.append(f"That is {size:,} jobs for each target, and the limit is {MAX_JOBS:,}.")
-        return
     for name in table.data or sources:
         if name not in sources:
             faults.append(str(not_found("data set", name, list(sources), "this file")))

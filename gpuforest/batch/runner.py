@@ -142,7 +142,7 @@ class _Run:
         workbench = Workbench(materials)
         for number, job, folder in orders:
             try:
-                with draft_in(self.out) as draft:
+                with draft_in(self.out, self.out / folder) as draft:
                     summary = workbench.run(job, draft)
                     publish(draft, self.out / folder)
             except Exception as error:
@@ -159,7 +159,7 @@ class _Run:
                 if isinstance(files, str):
                     self.ledger.failed(number, files)
                     continue
-                with draft_in(self.out) as draft:
+                with draft_in(self.out, self.out / folder) as draft:
                     for name, content in files.items():
                         with atomic_write(draft / Path(name).name) as file:
                             file.write(content)

@@ -79,10 +79,14 @@ def bytes_held(table: Table) -> int:
     return table.n_rows * table.n_features * (2 + table.dtype.itemsize)
 
 
+def check_rows(n_rows: int, most: int = MAX_ROWS) -> None:
+    if n_rows > most:
+        raise ValueError(f"X has {n_rows:,} rows; the limit is {most:,}.")
+
+
 def encode_table(backend: Backend, table: Table) -> Encoded:
     """Each chunk is checked and hashed while it is in a thread's cache, or on the device."""
-    if table.n_rows > MAX_ROWS:
-        raise ValueError(f"X has {table.n_rows:,} rows; the limit is {MAX_ROWS:,}.")
+    check_rows(table.n_rows)
     n_levels = np.zeros(table.n_features, np.int64)
     for column, levels in table.schema.levels.items():
         n_levels[column] = max(len(levels), 1)

@@ -17,7 +17,7 @@ from sklearn.utils import Tags
 from gpuforest.engine.backends import choose_backend
 from gpuforest.engine.ensemble import Ensemble
 from gpuforest.engine.growing import cells_per_tree
-from gpuforest.engine.training import Training, bytes_held, encode_table
+from gpuforest.engine.training import Training, bytes_held, check_rows, encode_table
 from gpuforest.estimators.examples import Examples, Response
 from gpuforest.estimators.parameters import candidate_count, check, check_all, draw_seed
 from gpuforest.inputs import Table, check_row_order, conform_table, learn_table
@@ -172,6 +172,7 @@ class TreeModel(BaseEstimator):
             table = conform_table(X, self._ensemble.schema, type(self).__name__, response.weight)
         else:
             table = learn_table(X, parameters["categorical_features"])
+            check_rows(table.n_rows)  # before y is read
             response = Response.of(table.n_rows, *given, class_weight)
         return Examples.of(table, response, keep_levels=known_columns)
 

@@ -154,7 +154,7 @@ def _weights(
         weight = factors if weight is None else weight * factors
         if not weight.any():
             raise ValueError("With class_weight, every row has the weight zero.")
-    if weight is not None and not 1e-140 < weight.max() < 1e20:
+    if weight is not None and not 1e-140 <= weight.max() <= 1e20:
         raise ValueError(f"The largest weight must be from 1e-140 to 1e20, not {weight.max():g}.")
     return weight
 

@@ -10,6 +10,7 @@ from gpuforest_kernels.structures import Array
 
 from gpuforest.analysis.decoding import decode
 from gpuforest.engine.ensemble import Ensemble
+from gpuforest.engine.training import MAX_ROWS, check_rows
 from gpuforest.estimators.base import Origin, TreeModel
 from gpuforest.estimators.forest import RandomForestClassifier
 from gpuforest.estimators.parameters import FLAG, check, draw_seed
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 # Descendants of the seed. The first, 0, is the trees'.
 _RESAMPLING, _SHUFFLING = 1, 2
+MOST_REAL_ROWS = MAX_ROWS // 2  # as each gets a twin
 _MOST_CELLS = 1 << 18  # that are drawn at once
 
 
@@ -83,6 +85,7 @@ class UnsupervisedForest(TreeModel):
         check("oob_score", parameters["oob_score"], FLAG)
         check_row_order(X, sample_weight=sample_weight, groups=groups)
         table = learn_table(X, parameters["categorical_features"])
+        check_rows(table.n_rows, MOST_REAL_ROWS)
         cells, schema = table.block(), table.schema
         weight = sample_weights(sample_weight, table.n_rows)
         seed = draw_seed(parameters["random_state"])

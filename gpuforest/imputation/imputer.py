@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.engine.backends import choose_backend
 from gpuforest.engine.progress import Progress
+from gpuforest.engine.training import MAX_ROWS, check_rows
 from gpuforest.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.estimators.parameters import (
     NON_NEGATIVE,
@@ -24,7 +25,7 @@ from gpuforest.estimators.parameters import (
     draw_seed,
     named,
 )
-from gpuforest.estimators.unsupervised import contrast
+from gpuforest.estimators.unsupervised import MOST_REAL_ROWS, contrast
 from gpuforest.imputation.completing import completed
 from gpuforest.imputation.donors import Donors
 from gpuforest.imputation.rough import rough_fill, typical_values
@@ -195,6 +196,8 @@ class ForestImputer(TransformerMixin, BaseEstimator):
         unused = Allowed("False", lambda value: value is False)
         check("use_target", self.use_target, unused, named("classification", "regression"))
         table = learn_table(X, self.categorical_features)
+        if self.method == "proximity":
+            check_rows(table.n_rows, MAX_ROWS if self.use_target else MOST_REAL_ROWS)
         if booleans := _boolean_columns(X):  # a forest reads them as numbers, whose mean is neither
             mask = np.isin(np.arange(table.n_features), [*table.schema.levels, *booleans])
             table = learn_table(X, mask)

@@ -62,6 +62,8 @@ def _run_worker(path: Path, max_bytes: int) -> bytes:
         raise ValueError(f"{unreadable}: HDF5 had not finished after {seconds:.0f} s.") from error
     if result.returncode == h5ad_worker.TOO_LARGE:
         raise too_large(path, max_bytes)
+    if result.returncode == h5ad_worker.NO_MEMORY:
+        raise MemoryError(f"The matrix in {path.name} does not fit.")
     if result.returncode:
         messages = result.stderr.decode(errors="replace").splitlines()
         reason = messages[-1] if result.returncode == 1 and messages else "HDF5 stopped on it."

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-TOO_LARGE = 3
+TOO_LARGE, NO_MEMORY = 3, 4
 
 
 def main(path: str, max_cells: int) -> None:
@@ -88,5 +88,7 @@ def _cell(value: object) -> str:
 if __name__ == "__main__":
     try:
         main(sys.argv[1], int(sys.argv[2]))
+    except MemoryError:
+        sys.exit(NO_MEMORY)
     except Exception as error:
         sys.exit(" ".join(str(error).split()))

@@ -71,7 +71,7 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     """Report whatever a binary parser raises as damage to the file."""
     try:
         yield
-    except (TooLargeError, KeyboardInterrupt, SystemExit):
+    except (TooLargeError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in a Rust parser is not an Exception.
         reason = " ".join(str(error).split()) or type(error).__name__

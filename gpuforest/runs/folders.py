@@ -1,9 +1,10 @@
 """Putting finished files in place, without harm to earlier results or to the inputs."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 #: A folder that has this file has all the others of its run.
@@ -34,17 +35,21 @@ def check_free(
 
 
 @contextmanager
-def draft_in(parent: Path) -> Iterator[Path]:
-    """A hidden folder to write in, which is removed unless it has been renamed."""
+def draft_in(parent: Path, destination: Path) -> Iterator[Path]:
+    """A hidden folder to write in, which is removed unless it has been renamed.
+
+    An error names the place in `destination` of what could not be written.
+    """
     # Not tempfile's, whose permissions would keep the finished results from colleagues.
     draft = parent / DRAFTS.replace("*", secrets.token_hex(8))
     try:
         draft.mkdir()
-    except OSError as error:
-        error.filename = str(parent)
-        raise
-    try:
         yield draft
+    except OSError as error:
+        if isinstance(error.filename, str) and Path(error.filename).is_relative_to(draft):
+            inside = Path(error.filename).relative_to(draft)
+            error.filename = str(destination / inside if inside.name else parent)
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -64,23 +69,32 @@ def result_folder(
     if all((out / name).exists() for name in other[:2]):
         raise ValueError(f"{out} holds the results of another command. Choose another --out.")
     check_free(results, inputs, overwrite)
-    with draft_in(nearest_folder(out)) as draft:
+    with draft_in(nearest_folder(out), out) as draft:
         yield draft
         check_free(results, inputs, overwrite)  # another run may have finished meanwhile
         publish(draft, out, names)
 
 
 def publish(draft: Path, out: Path, names: tuple[str, ...] = FIT_NAMES) -> None:
-    """Make a draft the results in `out`. Earlier files of these names go, and others stay."""
+    """Make a draft the results in `out`. Earlier files of these names go, and others stay.
+
+    They go into the draft, from which an error brings them back.
+    """
     if not out.exists():
         out.parent.mkdir(parents=True, exist_ok=True)
         draft.rename(out)
         return
     # The summary goes first and comes last, so that it never stands beside another run's files.
-    for name in names:
-        (out / name).unlink(missing_ok=True)
+    moves = [
+        (out / name, draft / f"earlier-{name}") for name in names if os.path.lexists(out / name)
+    ]
     for path in sorted(draft.iterdir(), key=lambda path: path.name == SUMMARY):
-        path.replace(out / path.name)
+        moves.append((path, out / path.name))
+    with ExitStack() as undo:
+        for source, target in moves:
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 @contextmanager
@@ -89,7 +103,7 @@ def result_file(out: Path, inputs: Iterable[Path | None], overwrite: bool | None
     inputs = list(inputs)
     check_free([out], inputs, overwrite)
     target = out.resolve()
-    with draft_in(nearest_folder(target.parent)) as draft:
+    with draft_in(nearest_folder(target.parent), out.parent) as draft:
         yield draft / out.name
         check_free([out], inputs, overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)

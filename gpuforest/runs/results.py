@@ -12,6 +12,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from gpuforest.analysis import Analysis
+from gpuforest.atomic import atomic_write
 from gpuforest.estimators.forest import RandomForestClassifier
 from gpuforest.estimators.unsupervised import UnsupervisedForest
 from gpuforest.reading.dataset import Dataset
@@ -75,7 +76,8 @@ def write_summary(facts: dict[str, Any], folder: Path) -> None:
     """`folder` is a draft. Waiting for the disk here would take longer than a small fit does."""
     # JSON has no NaN.
     plain = {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in facts.items()}
-    (folder / SUMMARY).write_text(json.dumps(plain, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    with atomic_write(folder / SUMMARY, wait=False) as file:
+        file.write(json.dumps(plain, indent=2, ensure_ascii=False).encode() + b"\n")
 
 
 def write_outputs(

@@ -51,6 +51,7 @@ def test_jobs_are_every_combination_once(tmp_path):
         (f"{GOOD}seeds = [-1]", "'seeds'"),
         (f"{GOOD}seeds = [1]\nn_seeds = 2", "not both"),
         (f"{GOOD}n_seeds = 1_000_000_000_000", "the limit"),
+        (f"{GOOD}n_seeds = 300_000\n[[jobs]]\nn_seeds = 200_001", "1,000,002 jobs"),
         (f"{GOOD}data = 'b'", "data set 'b'"),
         (f"{GOOD}target = 'g1'", "not among the targets"),
         (f"{GOOD}outputs = ['reprot']", "'report'"),

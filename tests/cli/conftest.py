@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 from gpuforest.cli import app
+
+
+def contents(folder="."):
+    """Every path under a folder, with its bytes if it is a file."""
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
 @pytest.fixture

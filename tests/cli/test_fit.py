@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import gpuforest
+from tests.cli.conftest import contents
 
 pytestmark = pytest.mark.usefixtures("frame")
 QUICK = "--trees 40 --no-report"
@@ -17,10 +18,6 @@ FIT = f"fit data.csv --target kind {QUICK}"
 
 def summary(folder):
     return json.loads(Path(folder, "summary.json").read_text())
-
-
-def contents(folder="."):
-    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
 def test_fit_gives_what_the_library_gives(run):

@@ -51,6 +51,10 @@ class _Cache(FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = _source_digest(Path(function.__code__.co_filename))
 
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):  # a full disk only costs the next run its compiling
+            super().save_overload(signature, result)
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         return super()._index_key(signature, codegen), bool(numba.config.BOUNDSCHECK)
 
