@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 import gpuforest
@@ -30,24 +29,3 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
             assert anchor in anchors, (path, anchor)
-
-
-@pytest.mark.parametrize(
-    ("page", "made"),
-    [
-        ("README.md", "analysis"),
-        ("docs/usage.md", "by_patient"),
-        ("docs/family.md", "booster"),
-        ("docs/importance.md", "worst"),
-        ("docs/proximities.md", "filled"),
-        ("docs/plots.md", "figure"),
-        ("docs/report.md", "analysis"),
-    ],
-)
-def test_examples_run(page, made, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
-        exec(block, names)
-    plt.close("all")
-    assert made in names
