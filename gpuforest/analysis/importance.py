@@ -11,7 +11,14 @@ from gpuforest_kernels.structures import LEAF, Array
 from gpuforest.analysis.context import Context
 from gpuforest.analysis.dependence import column_values, make_grid, mean_predictions
 from gpuforest.analysis.margins import Harm, forest_harm, margins_of
-from gpuforest.analysis.permutation import NO_OOB, Layer, Rises, layers_of, row_changes, tree_rises
+from gpuforest.analysis.permutation import (
+    Layer,
+    Rises,
+    layers_of,
+    require_oob,
+    row_changes,
+    tree_rises,
+)
 from gpuforest.engine.scoring import Scoreboard
 from gpuforest.estimators.parameters import NONE, check, count, named
 from gpuforest.inputs.cells import as_dates
@@ -180,8 +187,7 @@ class ImportanceMethods(Context):
     def _oob_votes(self) -> np.ndarray:
         """The out-of-bag shares or means of the rows that count, even with oob_score=False."""
         training = self.job.training
-        if self.job.sampler.plan.urns is None:
-            raise ValueError(NO_OOB)
+        require_oob(self.job)
         scoreboard = Scoreboard(self.backend, training.y, training.targets.n_classes, self._hard)
         self.job.score(self.trees, scoreboard)
         votes = scoreboard.finish().predictions

@@ -18,10 +18,6 @@ from gpuforest_kernels.structures import WIDE_BITS, Array, Trees
 from gpuforest.engine.growing import Job
 from gpuforest.engine.training import Training
 
-NO_OOB = (
-    "This needs out-of-bag rows, and with bootstrap=False and no smaller max_samples, "
-    "every tree takes every row."
-)
 _CLASS_SCALE = 2.0**38  # of the per-class sums, which then have room for 2²⁵ trees
 
 
@@ -134,7 +130,7 @@ def tree_rises(
     the job's columns and encoding, as ``whole.take(mask)`` does with ``whole.take(~mask)``.
     """
     if held_out is None:
-        _require_oob(job)
+        require_oob(job)
     rows = job.training if held_out is None else held_out
     backend, (n_rows, n_features), n_classes = rows.backend, rows.shape, rows.targets.n_classes
     n_sets = n_features if sets is None else len(sets)
@@ -198,7 +194,7 @@ def row_changes(
     The result is of the backend: [sets, rows, max(classes, 1)] for the votes, or [sets, rows, 1]
     for the loss; NaN in a row that is never out of bag. Call it inside ``backend.active()``.
     """
-    _require_oob(job)
+    require_oob(job)
     rows, xp = job.training, job.training.backend.xp
     n_rows, n_classes = rows.shape[0], rows.targets.n_classes
     largest = 1.0 if n_classes else _span(rows.y) ** (2 if as_loss else 1)
@@ -216,9 +212,12 @@ def row_changes(
     return changes
 
 
-def _require_oob(job: Job) -> None:
+def require_oob(job: Job) -> None:
     if job.sampler.plan.urns is None:
-        raise ValueError(NO_OOB)
+        raise ValueError(
+            "This needs out-of-bag rows, and with bootstrap=False and no smaller max_samples, "
+            "every tree takes every row."
+        )
 
 
 def _shuffles(job: Job, batch: range, layer: Layer, repeats: range) -> Shuffles:

@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from gpuforest_kernels import trees as tree_tools
-from gpuforest_kernels.structures import LEAF, Array, Trees
+from gpuforest_kernels.structures import LEAF, Trees
 
 from gpuforest.cart.pruning import TIE, Subtrees
 from gpuforest.cart.risk import ROUNDING
+from gpuforest.engine.folds import Fold, FoldSampler
 from gpuforest.engine.growing import Job
-from gpuforest.engine.sampling import Sampler
-
-Fold = tuple[np.ndarray, np.ndarray]  #: the rows to grow on, and the rows to test on
 
 
 class Errors(NamedTuple):
@@ -23,9 +21,8 @@ class Errors(NamedTuple):
 
     def choose(self, one_se: bool) -> int:
         """The smallest subtree with the least error, or within one standard error of that."""
-        best = np.flatnonzero(self.mean <= self.mean.min() * (1 + TIE) + ROUNDING * self.mean[-1])[
-            -1
-        ]
+        least = self.mean.min() * (1 + TIE) + ROUNDING * self.mean[-1]
+        best = np.flatnonzero(self.mean <= least)[-1]
         if not one_se:
             return int(best)
         return int(np.flatnonzero(self.mean <= self.mean[best] + self.std_error[best])[-1])
@@ -82,36 +79,6 @@ class Losses:
         mean = np.maximum(lost, 0) / total
         spread = np.maximum(squared - 2 * mean * crossed + mean * mean * total_squares, 0)
         return Errors(mean * self._unit, np.sqrt(spread) / total * self._unit)
-
-
-class FoldSampler(Sampler):
-    """Tree 0 takes every row and tree k the k-th fold's, so that they all grow side by side."""
-
-    def __init__(self, whole: Sampler, folds: list[Fold]) -> None:
-        super().__init__(whole.backend, whole.plan, whole.seed)
-        self.folds = folds
-
-    def counts(self, trees: range) -> Array:
-        counts = np.zeros((len(trees), self.plan.n_rows), np.int32)
-        for own, tree in zip(counts, trees, strict=True):
-            own[self.folds[tree - 1][0] if tree else slice(None)] = 1
-        return self.backend.xp.asarray(counts)
-
-
-def deal_folds(n_folds: int, units: np.ndarray, label: np.ndarray | None, seed: int) -> list[Fold]:
-    """Deal the rows' `units` into folds at random, evenly within each `label` if there is one."""
-    n_units = int(units.max()) + 1
-    if n_folds > n_units:
-        raise ValueError(
-            f"cv={n_folds} needs that many samples or groups; got {n_units} sample(s) or group(s)."
-        )
-    order = np.random.default_rng(seed).permutation(n_units)
-    if label is not None:
-        unit_label = np.empty(n_units, label.dtype)
-        unit_label[units] = label
-        order = order[np.argsort(unit_label[order], kind="stable")]
-    fold = (np.argsort(order) % n_folds)[units]
-    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(n_folds)]
 
 
 def cross_validate(

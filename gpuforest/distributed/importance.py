@@ -18,7 +18,7 @@ from gpuforest_kernels.structures import Trees
 
 from gpuforest.analysis.importance import Features, ImportanceMethods
 from gpuforest.analysis.margins import Harm, forest_harm
-from gpuforest.analysis.permutation import NO_OOB, Layer, Rises, tree_rises
+from gpuforest.analysis.permutation import Layer, Rises, require_oob, tree_rises
 from gpuforest.distributed.connection import usable
 from gpuforest.distributed.jobs import PackedJob, Station, for_client, tree_ranges
 from gpuforest.distributed.pool import Pool, share
@@ -63,8 +63,7 @@ class _Remote(ImportanceMethods):
         self._client, self._backend_name = client, backend
 
     def _tree_rises(self, sets: Sets, n_repeats: int) -> Rises:
-        if self.job.sampler.plan.urns is None:
-            raise ValueError(NO_OOB)
+        require_oob(self.job)
         trees, parts = range(self.trees.n_trees), []
         with self._progress("Permuting", len(trees)) as bar, self._pool(sets) as pool:
             ranges = list(tree_ranges(trees, pool.n_threads, self.job.training.shape[0]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from gpuforest.cart.validation import Fold, deal_folds
+from gpuforest.engine.folds import Fold, deal_folds
 from gpuforest.estimators.examples import Examples
 from gpuforest.estimators.parameters import Allowed
 from gpuforest.inputs.device import to_host

@@ -8,7 +8,6 @@ import numpy as np
 from gpuforest_kernels.randomness import derive, uniform
 from gpuforest_kernels.structures import Array
 
-from gpuforest.analysis.decoding import decode
 from gpuforest.engine.ensemble import Ensemble
 from gpuforest.engine.training import MAX_ROWS, check_rows
 from gpuforest.estimators.base import Origin, TreeModel
@@ -24,6 +23,7 @@ from gpuforest.inputs import (
     sample_weights,
 )
 from gpuforest.inputs.containers import detached, open_source
+from gpuforest.inputs.decoding import decode
 from gpuforest.inputs.device import array_module, beside_x, is_device_array
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuforest.analysis.decoding import decode, decode_levels, frame_with
 from gpuforest.inputs import Table
 from gpuforest.inputs.containers import is_from
+from gpuforest.inputs.decoding import decode, decode_levels, frame_with
 from gpuforest.inputs.device import array_module
 from gpuforest.inputs.frames import polars_to_pandas
 from gpuforest.inputs.schema import column_name

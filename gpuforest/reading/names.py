@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from gpuforest.inputs.schema import listed
+
 _GAP, _R_PREFIX, _NOT_WORD = map(re.compile, (r"[\s_.\-]+", r"^X(?=\d)", r"\W"))
 _RAW_DATA_SUFFIX = re.compile(r"(\.?Aligned\.\S*|[._]sorted)?\.(bam|sam|cram|cel)(\.gz)?$", re.I)
 
@@ -15,9 +17,7 @@ class AbsentNameError(ValueError):
 
 
 def listing(names: Iterable[object], limit: int = 20) -> str:
-    names = list(names)
-    shown = ", ".join(repr(str(name)[:80]) for name in names[:limit])
-    return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+    return listed((str(name)[:80] for name in names), limit)
 
 
 def heading(name: str) -> str:

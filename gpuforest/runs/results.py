@@ -107,12 +107,9 @@ def write_outputs(
         table = _sample_table(forest, analysis, data, outliers)
         write_table(table, folder / FILES["samples"], warn=True)
     if "report" in outputs:
-        from gpuforest.report import write_report  # matplotlib is slow to import
-
         title = data.source if data.y is None else f"{data.y.name} in {data.source}"
         with _DRAWING:
-            write_report(
-                analysis,
+            analysis.report(
                 folder / FILES["report"],
                 title=title,
                 settings=settings,

@@ -7,13 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from gpuforest.atomic import atomic_write
+from gpuforest.reading.formats import extension
 from gpuforest.reading.formulas import inert
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
 def check_table_name(path: Path) -> None:
-    if _extension(path) not in _SEPARATORS and path.suffix.lower() != ".parquet":
+    if extension(path) not in _SEPARATORS and path.suffix.lower() != ".parquet":
         raise ValueError(f"{path} must end in .csv or .tsv, with or without .gz, or in .parquet.")
 
 
@@ -36,12 +37,8 @@ def write_table(frame: pd.DataFrame, path: Path, warn: bool = False) -> None:
             )
         # A spreadsheet ends a row at a bare carriage return, and the csv module quotes a field
         # only for the characters of the line ending.
-        text = safe.to_csv(sep=_SEPARATORS[_extension(path)], lineterminator="\r\n").encode()
+        text = safe.to_csv(sep=_SEPARATORS[extension(path)], lineterminator="\r\n").encode()
         file.write(gzip.compress(text, mtime=0) if path.suffix.lower() == ".gz" else text)
-
-
-def _extension(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _inert_frame(frame: pd.DataFrame) -> pd.DataFrame:

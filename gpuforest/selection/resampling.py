@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuforest.cart.validation import deal_folds
+from gpuforest.engine.folds import deal_folds
 from gpuforest.engine.sampling import Labelled, Sampler, Scheme, plan_sampling
 from gpuforest.selection.procedure import Procedure
 from gpuforest.selection.study import Study, subseed

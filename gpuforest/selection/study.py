@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gpuforest_kernels.randomness import derive
 
-from gpuforest.analysis.permutation import NO_OOB, Rises, tree_rises
+from gpuforest.analysis.permutation import Rises, require_oob, tree_rises
 from gpuforest.engine.growing import Job
 from gpuforest.engine.training import Training
 from gpuforest.estimators.decision import Decision
@@ -92,8 +92,7 @@ class Study:
     def oob_error(self, seed: int) -> Estimate:
         """Grow a forest for its error. With no groups, a rate's standard error is √(e(1−e)/n)."""
         job = self.job(seed)
-        if job.sampler.plan.urns is None:
-            raise ValueError(NO_OOB)
+        require_oob(job)
         scoreboard = make_scoreboard(self.training, self.response, self.parameters)
         job.grow(self._trees, scoreboard)
         votes = scoreboard.finish().predictions

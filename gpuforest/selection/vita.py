@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from gpuforest.cart.validation import deal_folds
+from gpuforest.engine.folds import deal_folds
 from gpuforest.estimators.parameters import FLAG, check, count
 from gpuforest.estimators.sampled import SampledForest
 from gpuforest.selection.procedure import Advance, Selection

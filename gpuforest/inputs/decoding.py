@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from gpuforest_kernels.structures import Array
 
-from gpuforest.inputs import Schema
 from gpuforest.inputs.device import array_module, is_device_array, to_host
-from gpuforest.inputs.schema import Level
+from gpuforest.inputs.schema import Level, Schema
 
 
 def decode(cells: Array, schema: Schema) -> Any:
