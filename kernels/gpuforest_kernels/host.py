@@ -56,6 +56,9 @@ class HostBackend:
     def from_host(self, array: Array) -> Array:
         return array
 
+    def meanwhile(self, function: Callable[[], object]) -> Callable[[], object]:
+        return meanwhile(function, steps=0)  # the threads have no time to spare
+
     def workspace_bytes(self) -> int:
         return self.parallelism * (128 << 20)
 

@@ -42,6 +42,12 @@ class Backend(ImportanceProtocol, ProximityProtocol, Protocol):
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply `function` to independent items, in parallel where that helps."""
 
+    def meanwhile(self, function: Callable[[], object]) -> Callable[[], object]:
+        """Start `function`, which takes arrays to the host, while the backend goes on with more.
+
+        Returns what waits for it.
+        """
+
     def workspace_bytes(self) -> int:
         """The memory that one batch of work may take."""
 

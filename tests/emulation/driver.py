@@ -1,5 +1,6 @@
 """The stand-in for ``cupy.cuda``: devices, streams, NVRTC, modules and launches."""
 
+import contextlib
 import ctypes
 import json
 import math
@@ -218,6 +219,7 @@ cuda = SimpleNamespace(
     Function=Function,
     MemoryPool=MemoryPool,
     Module=Module,
+    Stream=lambda non_blocking: contextlib.nullcontext(),
     alloc_pinned_memory=lambda size: bytearray(POISON * size),
     set_allocator=lambda allocator: None,
     get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=_synchronize),

@@ -16,7 +16,7 @@ from .importance import ImportanceKernels
 from .packing import pack, packed_bytes, packed_parts
 from .proximity import ProximityKernels
 from .runtime import open_device
-from .transfer import download, upload
+from .transfer import download, on_another_stream, upload
 
 _MOST_WORKSPACE = 32 << 30  # which also keeps a batch's positions within 32 bits
 _MULTIPROCESSOR_SPEED = 5e8
@@ -45,6 +45,9 @@ class CudaBackend(ImportanceKernels, ProximityKernels):
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [function(item) for item in items]
+
+    def meanwhile(self, function: Callable[[], object]) -> Callable[[], object]:
+        return on_another_stream(self.device, function)
 
     def workspace_bytes(self) -> int:
         # The rest is left for results, and for the gaps in CuPy's pool.

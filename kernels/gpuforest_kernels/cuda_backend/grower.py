@@ -116,7 +116,7 @@ class Grower:
         self.device, self.bags, self.has_levels = device, bags, encoded.n_levels > 0
         xp, half = device.xp, bags.counts.size
         busy = max(int(half / (FEWEST_WARPS * device.sm_count)), SMALL_NODE)
-        self.most_middling = min(busy, MOST_MIDDLING)
+        self.most_middling = min(busy, MOST_MIDDLING, max(half, SMALL_NODE))
         useful = rules.max_features if len(encoded.codes) > self.most_middling else GROUP
         n_slots = max(1, min(useful, rules.max_features, scratch_bytes // (2 * half)))
         # Every level and "missing" have a place in shared memory, or else in the workspace.
@@ -124,7 +124,7 @@ class Grower:
         self.most_blocks = 2**31 - 1
         if level_pitch:
             fitting = scratch_bytes // (4 * LEVEL_ARRAYS * level_pitch)
-            self.most_blocks = max(1, min(half, 256 * device.sm_count, fitting))
+            self.most_blocks = max(1, min(half, 32 * device.sm_count, fitting))
         weights = xp.empty(half, np.int32)
         self.ws = Workspace(
             codes=Matrix.of(encoded.codes),
@@ -171,7 +171,7 @@ class Grower:
         def queue(fewest_rows: int) -> Array:
             return structs(device, ws.half // fewest_rows, _NODE)
 
-        counters, spare = device.xp.zeros(4, np.uint64), queue(most)
+        counters, spare = device.xp.zeros(5, np.uint64), queue(most)
         queues = Queues(queue(1), queue(SMALL_NODE), queue(most), most, counters)
         factor_pitch = ws.codes.n_rows if len(bags.factors) > 1 else 0
         self._launch(LARGE, "plant", len(bags.keys), queues, bags, factor_pitch)
@@ -180,21 +180,24 @@ class Grower:
             spare, queues = queues.same, queues._replace(same=spare)
             self._split_level(spare, lengths[2], queues)
         while lengths[1]:
-            counters[1:2] = 0
-            most = most // STAGE if most // STAGE >= 2 * SMALL_NODE else SMALL_NODE
+            counters[1:4] = 0
+            lesser = most // STAGE if most // STAGE >= 2 * SMALL_NODE else SMALL_NODE
             nodes, queues = (
                 queues.lesser,
-                queues._replace(lesser=queue(SMALL_NODE), most_lesser=most),
+                queues._replace(lesser=queue(SMALL_NODE), most_lesser=lesser),
             )
-            self._grow_subtrees(MIDDLING, nodes, lengths[1], queues)
-            lengths = counters.tolist()
-        self._grow_subtrees(SMALL, queues.small, lengths[0], queues)
-        return counters.tolist()[3]
+            self._grow_subtrees(MIDDLING, queues, nodes, lengths[1], most)
+            lengths, most = counters.tolist(), lesser
+        counters[1:4] = 0
+        self._grow_subtrees(SMALL, queues, queues.small, lengths[0], 1)
+        return counters.tolist()[4]
 
     def _grow_subtrees(
-        self, size: dict[str, int], nodes: Array, count: int, queues: Queues
+        self, size: dict[str, int], queues: Queues, nodes: Array, count: int, most_rows: int
     ) -> None:
-        self._launch(size, "grow_subtrees", min(count, self.most_blocks), queues, nodes, count)
+        resident = size["RESIDENT"] * self.device.sm_count
+        blocks = min(count, resident, self.most_blocks, self.ws.half // most_rows)
+        self._launch(size, "grow_subtrees", blocks, queues, nodes, count, most_rows)
 
     def _split_level(self, nodes: Array, n_nodes: int, queues: Queues) -> None:
         device, ws, n_candidates = self.device, self.ws, self.ws.rules.max_features

@@ -1,6 +1,6 @@
 // One node's view of its rows and its scratch. Row i is its i-th, in class order.
 //
-// With SMALL all of it is in shared memory, and otherwise at the node's positions in the workspace.
+// With SMALL all of it is in shared memory, and otherwise in the workspace.
 #pragma once
 #include "team.cuh"
 #include "workspace.cuh"
@@ -11,6 +11,7 @@ constexpr int TILE = 1024;  // the cells that a small node has room for
 struct Rows {
     const Workspace& ws;
     const Node& node;
+    int scratch = node.start;  // the first of the positions whose scratch it uses
 
 #if SMALL
     struct Store {
@@ -34,12 +35,22 @@ struct Rows {
     __device__ int n_slots() const { return min(GROUP, TILE / node.size); }
 #else
     __device__ Draw& draw_at(int depth, int row) const { return ws.draw(node, depth, row); }
-    __device__ int* weights() const { return ws.weights + node.start; }
-    __device__ int* amounts() const { return ws.amounts + node.start; }
-    __device__ int* run_end() const { return ws.run_end + node.start; }
-    __device__ int* run_total() const { return ws.run_total + node.start; }
-    __device__ u16* cells(int slot) const { return ws.cells + slot * ws.half + node.start; }
+    __device__ int* weights() const { return ws.weights + scratch; }
+    __device__ int* amounts() const { return ws.amounts + scratch; }
+    __device__ int* run_end() const { return runs(0, ws.run_end); }
+    __device__ int* run_total() const { return runs(1, ws.run_total); }
+    __device__ u16* cells(int slot) const {
+        return ws.cells + scratch * ws.n_slots + i64(slot) * node.size;
+    }
     __device__ int n_slots() const { return min(GROUP, int(ws.n_slots)); }
+
+    // A warp has its node to itself from start to end, so it keeps a few runs at hand.
+    __device__ int* runs(int array, int* by_position) const {
+        constexpr int FEW_RUNS = 32;
+        __shared__ int own[2][FEW_RUNS];
+        bool fits = THREADS == 32 && ws.targets.n_classes <= FEW_RUNS;
+        return fits ? own[array] : by_position + scratch;
+    }
 #endif
 
     __device__ Draw& draw(int row) const { return draw_at(node.depth, row); }

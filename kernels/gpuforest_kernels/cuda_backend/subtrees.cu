@@ -1,6 +1,6 @@
 // A warp takes a small or a middling node, as SMALL says, and splits it and its descendants for as
-// long as they are of the stage's size. Warps loop over the queue, so that their scratch can be
-// bounded.
+// long as they are of the stage's size. Each warp keeps to one stretch of scratch, `most_rows`
+// long, which therefore stays in the cache.
 #include "grower.cuh"
 
 // The smaller child is taken first, so this holds the descendants of a node of 2⁷ times their size.
@@ -13,9 +13,11 @@ constexpr int MOST_BLOCKS = __CUDA_ARCH__ % 100 == 0 && __CUDA_ARCH__ <= 1000 ? 
 extern "C" __global__ void __launch_bounds__(THREADS,
                                              RESIDENT < MOST_BLOCKS ? RESIDENT : MOST_BLOCKS)
     grow_subtrees(const __grid_constant__ Workspace ws, const __grid_constant__ Queues queues,
-                  const Node* nodes, i64 count) {
+                  const Node* nodes, i64 count, i64 most_rows) {
     __shared__ Node stack[STACK];
-    for (i64 index = blockIdx.x; index < count; index += gridDim.x) {
+    for (;;) {
+        int index = team::sum(team::rank() ? 0 : int(atomicAdd(queues.taken(), 1ULL)));
+        if (index >= count) return;
         if (team::rank() == 0) stack[0] = nodes[index];
         team::sync();
         if (SMALL)
@@ -24,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(THREADS,
             });
         for (int height = 1; height;) {
             team::sync();
-            Rows rows = {ws, stack[--height]};
+            Rows rows = {ws, stack[--height], int(blockIdx.x * most_rows)};
             Range range = target_range(rows);
             Children children = try_split(rows, queues, prepare(rows, range), {-1}, 0);
             if (!children.exist) make_leaf(rows, queues, range);

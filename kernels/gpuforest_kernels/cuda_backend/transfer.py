@@ -6,12 +6,13 @@ which a model may keep.
 """
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..host import HostBackend
+from ..host import HostBackend, meanwhile
 from ..structures import Array
 from .runtime import Device
 
@@ -52,6 +53,17 @@ def upload(device: Device, array: Array) -> Array:
 
     _in_pieces(device, result, copy)
     return result
+
+
+def on_another_stream(device: Device, function: Callable[[], object]) -> Callable[[], object]:
+    """Start `function` once the work queued so far is done. Later work does not hold it up."""
+    device.synchronize()
+
+    def run() -> None:
+        with device, device.xp.cuda.Stream(non_blocking=True):
+            function()
+
+    return meanwhile(run, sys.maxsize)
 
 
 def _in_pieces(

@@ -51,9 +51,10 @@ struct Queues {
     Node* lesser;  // for the next stage
     Node* same;    // for this stage's next level
     i64 most_lesser;
-    u64* counters;  // the three queues' lengths, then the entries used
+    u64* counters;  // the three queues' lengths, then the two below
 
-    __device__ u64* entries_used() const { return counters + 3; }
+    __device__ u64* taken() const { return counters + 3; }  // of the stage's own nodes
+    __device__ u64* entries_used() const { return counters + 4; }
 
     // Called by one thread.
     __device__ void add(const Node& node) const {
@@ -71,7 +72,8 @@ struct Workspace {
     double unit;
     i64* root_weight;
 
-    // By position. Draws have two halves, for even and odd depths, and cells have `n_slots` parts.
+    // By position. Draws have two halves, for even and odd depths, and there are `n_slots` cells to
+    // one.
     i64 half, n_slots;
     Draw* draws;
     int* weights;
