@@ -18,6 +18,10 @@ from .structures import Array
 WORTH_A_THREAD = 20_000
 
 
+class StoppedError(Exception):
+    """Ends an item of `HostBackend.map` that has seen `stop` set. It never reaches the caller."""
+
+
 @functools.cache
 def _threads(process: int) -> ThreadPoolExecutor:
     """Threads start on demand and are reused. A forked child has none of its parent's."""
@@ -95,6 +99,8 @@ class HostBackend:
             while not flag[0] and (index := next(tickets)) < len(items):
                 try:
                     results[index] = function(items[index])
+                except StoppedError:
+                    return
                 except BaseException as error:
                     errors[index] = error
                     flag[0] = 1

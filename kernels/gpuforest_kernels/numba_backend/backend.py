@@ -1,7 +1,5 @@
 """The protocol, as kernels handed pieces of work on threads."""
 
-import threading
-
 import numpy as np
 
 from .. import trees as tree_tools
@@ -18,14 +16,12 @@ from ..structures import (
     Urns,
 )
 from . import encoding, sampling
-from .exceptions import list_exceptions
-from .grower import grow_trees
-from .harvest import Harvest, Nursery, allocate_nursery
+from .batch import Batch
 from .importance import ImportanceKernels
 from .predicting import PredictionKernels, read_only
 from .proximity import ProximityKernels
 from .shortcuts import ShortcutKernels
-from .workspace import Blueprint, flat
+from .workspace import flat
 
 _NO_CODES = np.empty(0, np.uint16)
 
@@ -69,38 +65,4 @@ class NumbaBackend(
     def grow(
         self, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules
     ) -> tuple[Trees, Array]:
-        n_trees, n_rows = bags.counts.shape
-        exceptions = list_exceptions(
-            self, encoded, n_trees * rules.max_features * min(rules.max_depth, 10)
-        )
-        # A piece takes a few milliseconds: long beside the Python that surrounds it, and short
-        # enough for the threads to finish together.
-        per_piece = max(1, 200_000 // (n_rows * max(rules.max_features, 4)))
-        pieces = self.pieces(n_trees, max(1, per_piece // 16), per_piece)
-        most_trees = max(map(len, pieces))
-        most_nodes = 2 * min(n_rows, 1 << min(rules.max_depth, 31))
-        harvest, stop, own = Harvest(n_trees), np.zeros(1, np.uint8), threading.local()
-        blueprint = Blueprint(encoded, exceptions, targets, rules)
-
-        def new_nursery(n_entries: int) -> Nursery:
-            return allocate_nursery(most_trees * most_nodes, n_entries, most_trees)
-
-        def grow_some(piece: range) -> None:
-            if not hasattr(own, "workspace"):
-                own.workspace = blueprint.allocate()
-            try:
-                nursery = harvest.spare.pop()
-            except IndexError:
-                nursery = new_nursery(2 * most_trees * n_rows)
-            while not grow_trees(own.workspace, nursery, targets, bags.some(piece), stop):
-                if stop[0]:
-                    return
-                nursery = new_nursery(4 * len(nursery.items))
-            cuts = nursery.cuts[: nursery.trees.node_start.item(len(piece))]
-            encoding.place_thresholds(nursery.trees, encoded.tables, cuts, nursery.above)
-            harvest.add(piece, nursery)
-
-        # At worst, each level peels off one row after trying every column.
-        long = n_rows * min(n_rows, rules.max_depth) * encoded.codes.shape[1] > 500_000_000
-        self.map(grow_some, pieces, stop if long else None)
-        return harvest.finish(self)
+        return Batch(self, encoded, targets, bags, rules).grow()

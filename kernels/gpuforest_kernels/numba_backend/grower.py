@@ -5,6 +5,7 @@ Depth first is also the order in which `Trees` numbers nodes.
 
 from typing import NamedTuple
 
+import numpy as np
 from numba import int64
 
 from ..structures import (
@@ -36,6 +37,24 @@ class Record(NamedTuple):
     n_entries: int
     below: int
     above: int
+
+
+class Stem(NamedTuple):
+    """Where growth starts, and which nodes it leaves as buds. See `branches`."""
+
+    # The root, whose rows lead the workspace. If it has none, each tree starts from its bag.
+    size: int
+    depth: int
+    key: int
+    weight: int
+    tree_weight: int
+    least: int  # rows in a bud
+    most: int
+    buds: Array  # for each: its number, its node, the count of nodes so far, and the tree's weight
+
+
+BUD_WORDS = STACK_WORDS + 2
+WHOLE_TREE = Stem(0, 0, 0, 0, 0, 1, 0, np.zeros((0, BUD_WORDS), np.int64))
 
 
 @inline
@@ -144,15 +163,15 @@ def _finish(
 
 @routine
 def _grow_tree(
-    ws: Workspace, out: Nursery, root: Node, unit: float, origin: int, room: int, stop: Span
+    ws: Workspace, out: Nursery, stem: Stem, unit: float, origin: int, room: int, stop: Span
 ) -> tuple[int, int]:
     """Write a tree's nodes from `origin` on. Returns the numbers of nodes and entries.
 
     It gives up, with 0 nodes, if told to stop or if the entries might pass `room`.
     """
-    trees, least_fall = out.trees, ws.rules.min_impurity_decrease * root.weight
-    n_nodes, n_entries, height = 1, 0, 1
-    _push(ws.stack, 0, root)
+    trees, least_fall = out.trees, ws.rules.min_impurity_decrease * stem.tree_weight
+    n_nodes, n_entries, height, bud = 1, 0, 1, stem.buds
+    _push(ws.stack, 0, Node(0, stem.size, stem.depth, stem.key, stem.weight))
     while height:
         height -= 1
         top = ws.stack + height * STACK_WORDS
@@ -160,6 +179,12 @@ def _grow_tree(
         if n_entries + node.size >= room or is_set(stop):
             return 0, 0
         items, shares, at = out.items + n_entries, out.shares + n_entries, origin + number
+        if node.size <= stem.most and node.size >= stem.least and number:
+            _push(bud, number, node)
+            bud[STACK_WORDS], bud[STACK_WORDS + 1] = n_nodes, stem.tree_weight
+            bud = bud + BUD_WORDS
+            trees.feature[at], trees.n_entries[at], trees.left[at] = LEAF, 0, 0
+            continue
         record, fall, left, right = _finish(ws, node, least_fall, items, shares)
         trees.feature[at], trees.flags[at] = record.feature, record.flags
         trees.value[at], trees.n_entries[at] = record.value, record.n_entries
@@ -188,23 +213,31 @@ def _file_entries(out: Nursery, origin: int, n_nodes: int, filed: int) -> None:
 
 @kernel
 def grow_trees(
-    workspace: Workspace, nursery: Nursery, target_arrays: Targets, bag_arrays: Bags, stop: Array
+    workspace: Workspace,
+    nursery: Nursery,
+    target_arrays: Targets,
+    bag_arrays: Bags,
+    stem_arrays: Stem,
+    stop: Array,
 ) -> bool:
-    """Grow a tree for each bag. Returns False if stopped, or out of room for entries."""
+    """Grow a tree or a branch for each bag. Returns False if stopped or out of room for entries."""
     ws, out = share(spans(workspace)), share(spans(nursery))
     targets, bags, trees = spans(target_arrays), spans(bag_arrays), out.trees
     (n_trees, n_rows), n_factors = bag_arrays.counts.shape, len(bag_arrays.factors)
     for tree in range(n_trees):
-        size, weight = _plant(ws, targets, bags.counts + tree * n_rows, n_rows), 0
-        factors = bags.factors + (tree * n_rows if n_factors > 1 else 0)
-        for at in range(size):
-            if n_factors:
-                ws.masters[at] *= factors[ws.rows[at]]
-            weight += ws.masters[at]
-        root = Node(0, size, 0, int64(bags.keys[tree]), weight)
+        stem = spans(stem_arrays)
+        if stem.size == 0:
+            size, weight = _plant(ws, targets, bags.counts + tree * n_rows, n_rows), 0
+            factors = bags.factors + (tree * n_rows if n_factors > 1 else 0)
+            for at in range(size):
+                if n_factors:
+                    ws.masters[at] *= factors[ws.rows[at]]
+                weight += ws.masters[at]
+            key = int64(bags.keys[tree])
+            stem = Stem(size, 0, key, weight, weight, stem.least, stem.most, stem.buds)
         origin, filed = trees.node_start[tree], trees.entry_start[tree]
         room = len(nursery.items) - filed
-        n_nodes, n_entries = _grow_tree(ws, out, root, bags.unit, origin, room, spans(stop))
+        n_nodes, n_entries = _grow_tree(ws, out, stem, bags.unit, origin, room, spans(stop))
         if n_nodes == 0:
             return False
         if n_entries:

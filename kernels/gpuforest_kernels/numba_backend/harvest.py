@@ -19,21 +19,22 @@ class Nursery(NamedTuple):
 
     trees: Trees  # marked read-only, to have the Numba type that all other kernels take
     cuts: Array  # each split's last code on the left
-    above: Array  # and first on the right
+    # Only growth needs the rest.
+    above: Array = None  # each split's first code on the right
     # The current tree's entries, in the order of visiting, and where each node's begin.
-    items: Array
-    shares: Array
-    first_entry: Array
+    items: Array = None
+    shares: Array = None
+    first_entry: Array = None
 
 
-def _fields(n_nodes: int, n_entries: int) -> dict[str, Array]:
+def empty_fields(n_nodes: int, n_entries: int) -> dict[str, Array]:
     nodes = {name: np.empty(n_nodes, dtype) for name, dtype in NODE_FIELDS.items()}
     return nodes | {name: np.empty(n_entries, dtype) for name, dtype in ENTRY_FIELDS.items()}
 
 
 def allocate_nursery(n_nodes: int, n_entries: int, n_trees: int) -> Nursery:
     node_start, entry_start = np.zeros((2, n_trees + 1), np.int64)
-    trees = Trees(node_start, entry_start=entry_start, **_fields(n_nodes, n_entries))
+    trees = Trees(node_start, entry_start=entry_start, **empty_fields(n_nodes, n_entries))
     for field in trees:
         field.setflags(write=False)
     cuts, above = np.empty((2, n_nodes), np.uint16)
@@ -81,7 +82,7 @@ class Harvest:
         self._node_start[numbers.stop], self._entry_start[numbers.stop] = n_nodes, n_entries
         if first == 0:
             factor = _SLACK * self._n_trees / len(numbers)
-            fields = _fields(int(factor * n_nodes), int(factor * (n_entries + n_nodes / 16)))
+            fields = empty_fields(int(factor * n_nodes), int(factor * (n_entries + n_nodes / 16)))
             self._trees = Trees(self._node_start, entry_start=self._entry_start, **fields)
             self._cuts = np.empty(len(self._trees.feature), np.uint16)
         return n_nodes <= len(self._cuts) and n_entries <= len(self._trees.item)
