@@ -16,7 +16,7 @@ from benchmarks.gpu.report import MARK
 from benchmarks.gpu.targets import TARGETS
 
 SANITIZERS = ("memcheck", "racecheck")
-TIMED = (*TARGETS, "proximities")
+TIMED = (*TARGETS, "proximities", "crossover")
 STAGES = (*checks.SUITES, *SANITIZERS, *TIMED)
 CHECKS_AT_ONCE = os.cpu_count() or 1
 _CHECKS_SHARE = 0.4  # of the time
@@ -130,8 +130,10 @@ def run_here(name, scale, seconds):
                 return checks.run_small_cases()
             if name in checks.SUITES:
                 return checks.run_tests(checks.SUITES[name])
-            from benchmarks.gpu import timing
+            from benchmarks.gpu import crossover, timing
 
+            if name == "crossover":
+                return crossover.crossover(scale)
             return timing.proximities(scale) if name == "proximities" else timing.fit(name, scale)
         finally:
             faulthandler.cancel_dump_traceback_later()

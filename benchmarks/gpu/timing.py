@@ -83,7 +83,8 @@ def show_profile(function):
         start.record()
         launch(kernel, grid, block, *args, **options)
         end.record()
-        spans.append((f"{kernel.name}<{block}>", start, end))
+        small = kernel.name == "grow_subtrees" and args[-1] == 1
+        spans.append((kernel.name + " (small nodes)" * small, start, end))
 
     with mock.patch.object(Kernel, "__call__", timed), cProfile.Profile() as profile:
         seconds = seconds_of(function)

@@ -71,8 +71,10 @@ class HostBackend:
             return block.T
         columns = np.empty(block.shape[::-1], block.dtype)
         # In strips, so that a row's cache line is still there for the next column.
-        for first in range(0, len(block), 512):
-            columns[:, first : first + 512] = block[first : first + 512].T
+        # Each is long enough to repay letting go of the GIL.
+        step = max(512, (1 << 15) // len(columns))
+        for first in range(0, len(block), step):
+            columns[:, first : first + step] = block[first : first + step].T
         return columns
 
     def map(

@@ -11,7 +11,7 @@ import pytest
 import sklearn.ensemble
 
 from benchmarks import workloads
-from benchmarks.gpu import checks, rivals, runner, timing
+from benchmarks.gpu import checks, crossover, rivals, runner, timing
 from tests.emulation import emulate_cuda
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag", "ignore:.*OOB scores")
@@ -49,7 +49,8 @@ def test_every_benchmark_reports(check, emulated_cuda):
         assert summary.count(line) == 5, line
     for line in ("synthetic", "predict 40 rows: ", "dense, 40 rows", "No stage failed"):
         assert summary.count(line) == 1, line
-    assert re.search(r"ms +1 x grow_subtrees<32>", details)
+    assert len(re.findall(r"GPU .* ms, one thread .* ms", summary)) == 2 * len(crossover.ROWS)
+    assert re.search(r"ms +1 x grow_subtrees \(small", details)
 
 
 def test_rivals_are_cut_down_and_a_failing_one_stops_nothing(check, emulated_cuda, monkeypatch):

@@ -37,7 +37,9 @@ __device__ inline float gain_of(const Channels& channels, float score, int left_
     float product = float(left_weight) * float(channels.weight - left_weight);
     if (uses(channels, ENTROPY)) return product <= 0 ? -1 : score > 0 ? score : 0;
     if (uses(channels, TWOING)) score *= score;
-    return (product > 0 ? score : -1) / (product > 0 ? product : 1);
+    // Both are whole numbers, and a 0 would send the whole warp through the slow division.
+    float gain = max(score, 1.0f) / max(product, 1.0f);
+    return product <= 0 ? -1 : score > 0 ? gain : 0;
 }
 
 __device__ inline bool counts_rows(Rows rows) { return rows.ws.rules.min_samples_leaf > 1; }
