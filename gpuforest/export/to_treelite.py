@@ -4,7 +4,6 @@ The format takes a tree as whole arrays. Treelite's model builder would take sev
 Python for every node.
 """
 
-import io
 import json
 import struct
 import warnings
@@ -42,19 +41,19 @@ def to_treelite(model: Any) -> treelite.Model:
         )
     _write_header(out, votes)
     _write_trees(out, votes)
-    return treelite.Model.deserialize_bytes(out.getvalue())
+    return treelite.Model.deserialize_bytes(b"".join(out))
 
 
-class _Stream(io.BytesIO):
-    """Little-endian fields, named by `struct`'s letters. An array follows its length."""
+class _Stream(list[Any]):
+    """Little-endian fields to join, named by `struct`'s letters. An array follows its length."""
 
     def scalars(self, letters: str, *values: Any) -> None:
-        self.write(struct.pack(f"<{letters}", *values))
+        self.append(struct.pack(f"<{letters}", *values))
 
     def array(self, letter: str, values: Any) -> None:
         values = np.ascontiguousarray(values, f"<{letter}").ravel()
         self.scalars("Q", len(values))
-        self.write(values.data)
+        self.append(values.data)
 
     def text(self, text: str) -> None:
         self.array("B", np.frombuffer(text.encode(), np.uint8))
@@ -88,8 +87,7 @@ def _write_trees(out: _Stream, votes: Votes) -> None:
         out.scalars("i?", n_nodes, has_levels[tree])
         for items, edges in fields:
             own = items[edges[tree] : edges[tree + 1]]
-            out.write(len(own).to_bytes(8, "little"))
-            out.write(own)
+            out += len(own).to_bytes(8, "little"), own
         out.scalars("ii", 0, 0)  # no optional fields, for the tree or for its nodes
 
 

@@ -23,10 +23,13 @@ class ShortcutKernels(HostBackend):
     def sweep(self, model: Model, matrix: Array, column: int, points: Array, hard: bool) -> Array:
         packed, n_trees = model.packed.packed(self), model.trees.n_trees
         shape = len(points), max(model.n_classes, 1)
+        blocks = np.split(matrix, range(_SWEPT_ROWS, len(matrix), _SWEPT_ROWS))
+        if matrix.shape[1] <= 10 * n_trees:  # each column is then read often enough to repay this
+            blocks = [self.transpose(block).T for block in blocks]
         n_frames = np.diff(model.trees.node_start).max() // 2 + 2
 
-        def add(task: tuple[int, int]) -> np.ndarray:
-            cells, sums = cells_of(matrix[task[0] :][:_SWEPT_ROWS], False), np.zeros(shape)
+        def add(task: tuple[np.ndarray, int]) -> np.ndarray:
+            cells, sums = cells_of(task[0], False), np.zeros(shape)
             rows, numbers = (np.arange(size, dtype=np.int32) for size in (cells.n_rows, shape[0]))
             scratch = rows, numbers, np.empty(sweeping.FRAME * n_frames, np.int64)
             trees = task[1], min(task[1] + _SWEPT_TREES, n_trees)
@@ -35,8 +38,7 @@ class ShortcutKernels(HostBackend):
             )
             return sums
 
-        firsts = range(0, len(matrix), _SWEPT_ROWS), range(0, n_trees, _SWEPT_TREES)
-        return sum(self.map(add, itertools.product(*firsts)))
+        return sum(self.map(add, itertools.product(blocks, range(0, n_trees, _SWEPT_TREES))))
 
     def square_tallies(self, mates: Mates, leaves: Array, labels: np.ndarray) -> Array | None:
         (n_trees, n_rows), sizes = leaves.shape, np.diff(mates.start).astype(np.float64)
