@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.ensemble
 
@@ -59,7 +60,8 @@ class Contender:
         self.forest = None
 
     def _rows(self, n_rows):
-        return self.X.take(np.arange(n_rows) % len(self.X), axis=0)
+        rows = np.arange(n_rows) % self.X.shape[0]
+        return self.X.take(rows) if isinstance(self.X, pd.DataFrame) else self.X[rows]
 
 
 class ScikitLearn(Contender):

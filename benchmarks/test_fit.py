@@ -26,6 +26,14 @@ def test_fit(name, contender, workload, enter, measure, fitted):
     check(figures, workload)
 
 
+@pytest.mark.parametrize(("name", "contender"), [("scattered", OURS), ("scattered", "sklearn")])
+def test_sparse(name, contender, workload, enter, measure):
+    model = enter(contender)
+    figures = measure("fit, sparse", name, contender, model.fit, rounds=3)
+    figures.update(model.quality())
+    check(figures, workload)
+
+
 @pytest.mark.parametrize(
     ("name", "contender"), [(name, each) for name in MICROARRAYS for each in (OURS, "sklearn")]
 )

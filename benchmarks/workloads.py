@@ -10,6 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 
 from tests.shared_data import SHARED, load_data
@@ -28,7 +29,7 @@ _LARGE_CELLS = 2_500_000
 
 @dataclass(frozen=True, eq=False)
 class Workload:
-    """`X` is a float64 array, or a frame if it has categories. Classes are numbered from 0."""
+    """`X` is float64, dense or sparse, or a frame if it has categories. Classes count from 0."""
 
     name: str
     X: np.ndarray | pd.DataFrame
@@ -48,14 +49,14 @@ class Workload:
     @cached_property
     def categorical(self):
         """The positions of the categorical columns."""
-        if isinstance(self.X, np.ndarray):
+        if not isinstance(self.X, pd.DataFrame):
             return []
         return np.flatnonzero(self.X.dtypes == "category").tolist()
 
     @cached_property
     def ordinal(self):
         """`X` with level numbers for categories, for peers that take only numbers."""
-        if isinstance(self.X, np.ndarray):
+        if not isinstance(self.X, pd.DataFrame):
             return self.X
         levels = self.X.select_dtypes("category")
         codes = {name: column.cat.codes.where(column.notna()) for name, column in levels.items()}
@@ -63,7 +64,7 @@ class Workload:
 
     @cached_property
     def incomplete(self):
-        return bool(np.isnan(self.ordinal).any())
+        return bool(np.isnan(self.ordinal.sum()))
 
 
 def _real(name):
@@ -119,6 +120,14 @@ def _counts(n_rows):
     return rng.poisson(rates[y]).astype(float), y
 
 
+def _scattered(n_rows):
+    """A CSR matrix of 5,000 columns with one cell in 200 stored. A fifth bear on the class."""
+    rng = np.random.default_rng(0)
+    X = sparse.random(n_rows, 5_000, 0.005, "csr", random_state=rng)
+    score = X @ (rng.standard_normal(5_000) * (rng.random(5_000) < 0.2))
+    return X, score > np.median(score)
+
+
 def _categories(n_rows):
     """Twenty unordered columns of 3 to 200 levels, each level with an effect of its own."""
     rng = np.random.default_rng(0)
@@ -148,6 +157,7 @@ _RECIPES = {
     "tall": (_tall, 500_000, 20, False),
     "genotypes": (_genotypes, 2_000, 200, False),
     "zeros": (_counts, 10_000, 50, False),
+    "scattered": (_scattered, 20_000, 10, False),
     "categories": (_categories, 50_000, 40, False),
     "ames": (_real("ames"), 2_930, 200, True),
     "gaps": (_gaps, 50_000, 20, False),

@@ -24,7 +24,7 @@ class _Group(NamedTuple):
 
 
 def encode_sparse(backend: Backend, matrix: Any, n_levels: np.ndarray) -> Encoded:
-    """What `encoding.encode` makes of a CSC matrix of floats in which no cell is stored twice."""
+    """What `encoding.encode` makes of a CSC matrix of floats, in SciPy's canonical format."""
     xp, n_rows = backend.xp, matrix.shape[0]
     codes = backend.allocate_codes(*matrix.shape)
     heights = 1 << np.frexp(np.diff(matrix.indptr))[1].astype(np.int64)
@@ -49,7 +49,8 @@ def encode_sparse(backend: Backend, matrix: Any, n_levels: np.ndarray) -> Encode
     values, *fields = (xp.concatenate(field) for field in zip(*parts, strict=True))
     tables = Tables(values, *(field[place] for field in fields))
     incomplete = any(group.stand_ins.incomplete for group in groups)
-    return Encoded(codes, tables, incomplete, int(n_levels.max()))
+    stored = matrix.indptr.astype(np.int64), matrix.indices[: matrix.nnz].astype(np.int32)
+    return Encoded(codes, tables, incomplete, int(n_levels.max()), stored)
 
 
 def _encode_group(

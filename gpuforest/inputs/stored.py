@@ -13,7 +13,7 @@ MOST_FILL = 0.15
 
 
 def stored_cells(table: Table) -> Any:
-    """The whole of `Table.block` as a CSC matrix in which no cell is stored twice.
+    """The whole of `Table.block` as a CSC matrix, with rows ascending and none stored twice.
 
     None if the table is better read in blocks, or has an infinity, which a block will locate.
     """

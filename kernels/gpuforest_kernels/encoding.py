@@ -75,7 +75,7 @@ def take(
         source = source[xp.asarray(rows)]
     codes = backend.allocate_codes(*source.shape)
     codes[...] = source
-    return encoded._replace(codes=codes, tables=tables)
+    return encoded._replace(codes=codes, tables=tables, stored=None)
 
 
 def _tabulate(xp: ModuleType, columns: Array, categorical: np.ndarray) -> tuple[Tables, bool]:

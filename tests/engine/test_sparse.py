@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from gpuforest_kernels import encoding
 from gpuforest_kernels.host import HostBackend
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gpuforest import RandomForestClassifier
+from gpuforest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.engine.backends import choose_backend
 from gpuforest.engine.training import encode_table
 from gpuforest.inputs import Table, learn_table
@@ -82,6 +83,27 @@ def test_infinity_is_located():
     X[31, 12] = np.inf
     with pytest.raises(ValueError, match="infinity in column 'x12', row 31"):
         RandomForestClassifier(1).fit(sparse.csr_array(X), np.arange(100) % 2)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_growth_from_the_stored_cells(kind, bootstrap):
+    X = lopsided(700, 50)
+    X[:30, 14], X[1:30, 15] = -2, 5  # the first gap is late, and early
+    y = np.nan_to_num(X[:, 1] / 50 + X[:, 12:20].sum(axis=1)).round().clip(-2, 2)
+    matrix = sparse.csr_array(X)
+    matrix.data[::11] = 0
+    parameters = {"bootstrap": bootstrap, "categorical_features": [16], "oob_score": False}
+    found = kind(3, backend="numba", random_state=0, **parameters).fit(matrix, y)
+    expected = kind(3, backend="numpy", random_state=0, **parameters).fit(matrix.toarray(), y)
+    assert_same_forest(found, expected, matrix)
+
+
+def test_a_part_of_the_codes_forgets_the_stored_cells():
+    backend = choose_backend("numba", 1)
+    encoded = encode_table(backend, learn_table(sparse.csr_array(lopsided(100, 50))))
+    assert encoded.stored is not None
+    assert encoding.take(backend, encoded, np.arange(50)).stored is None
 
 
 def test_a_fit_reads_no_dense_block(monkeypatch):

@@ -27,6 +27,8 @@ class Exceptions(NamedTuple):
 
 def list_exceptions(host: HostBackend, encoded: Encoded, n_gathers: int) -> Exceptions:
     """For growth that will read about `n_gathers` whole columns' worth of cells."""
+    if encoded.stored is not None:
+        return _from_stored(encoded, *encoded.stored)
     codes = encoded.codes
     n_rows, n_features = codes.shape
     usual = np.full(n_features, -1, np.int32)
@@ -57,6 +59,19 @@ def list_exceptions(host: HostBackend, encoded: Encoded, n_gathers: int) -> Exce
     rows, kept = np.empty(start[-1], np.int32), np.empty(start[-1], np.uint16)
     scan(found := Exceptions(True, usual, start, rows, kept))
     return found
+
+
+def _from_stored(encoded: Encoded, start: np.ndarray, rows: np.ndarray) -> Exceptions:
+    """A stored cell is listed even if it has the usual code, which does no harm."""
+    codes, sizes = encoded.codes, np.diff(start)
+    numbers = np.arange(len(sizes))
+    columns = numbers.repeat(sizes)
+    # The rows that a column stores before its first gap are 0, 1, 2, ...
+    leading = rows == np.arange(len(rows)) - start[:-1].repeat(sizes)
+    gap = np.bincount(columns[leading], minlength=len(sizes))
+    usual = codes[np.minimum(gap, len(codes) - 1), numbers].astype(np.int32)
+    usual[encoded.tables.categorical > 0] = -1
+    return Exceptions(True, usual, start.copy(), rows.copy(), codes[rows, columns])
 
 
 @kernel
