@@ -35,6 +35,10 @@ def naive_leaves(forest, X):
     return [[leaf(row, root) for root in trees.node_start[:-1]] for row in matrix]
 
 
+def routes_of(forest):
+    return forest._ensemble.model(choose_backend("numba", 1)).packed
+
+
 def assert_predicts_right(forest, X):
     assert_array_equal(forest.apply(X), naive_leaves(forest, X))
     found = forest.predict_proba(X) if hasattr(forest, "classes_") else forest.predict(X)
@@ -69,11 +73,23 @@ def test_any_number_of_rows(n_rows, max_depth):
     assert_predicts_right(forest, X[:n_rows])
 
 
-@pytest.mark.parametrize("n_levels", [31, 32, 33, 63, 64, 700])
+@pytest.mark.parametrize("n_levels", [31, 32, 33, 63, 64, 300])
 @pytest.mark.usefixtures("small_pieces")
 def test_sets_of_levels_around_the_size_of_a_word(n_levels):
     forest, X = mixed_forest(n_levels)
+    assert routes_of(forest).has_track()
     assert_predicts_right(forest, X[:500])
+
+
+@pytest.mark.usefixtures("small_pieces")
+def test_short_lists_of_very_many_levels():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.permutation(9000), rng.random(9000)]
+    forest = RandomForestRegressor(
+        3, max_samples=200, categorical_features=[0], backend="numba", random_state=0
+    )
+    assert not routes_of(forest.fit(X, rng.random(9000))).has_track()
+    assert_predicts_right(forest, X[:600])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -185,5 +201,5 @@ def test_leaves_of_several_classes(n_classes):
     y = np.where(X[:, 0] > 1, 0, rng.integers(n_classes, size=400))  # so some leaves are pure
     forest = RandomForestClassifier(7, min_samples_leaf=12, backend="numba", random_state=0)
     assert_predicts_right(forest.fit(X, y), X)
-    tabulated = forest._ensemble.model(choose_backend("numba", 1)).packed._shares is not None
+    tabulated = routes_of(forest)._shares is not None
     assert tabulated == (n_classes <= 12)

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..host import HostBackend
 from ..structures import Array, Trees
+from ..trees import starts
 from . import walking
-from .track import FLAG_BITS, Track, lay_track, survey
+from .track import FLAG_BITS, Survey, Track, lay_track, take_survey
 from .voting import spread_shares
 from .walking import Packed
 
@@ -24,10 +25,13 @@ class Routes:
         self.trees, self.cuts = trees, _NO_CUTS if cuts is None else cuts
         n_nodes = len(trees.feature)
         self.first_entry = np.zeros(n_nodes + 1 if len(trees.item) else 0, np.int64)
-        used = np.zeros(trees.feature.max() + 2, np.uint8)
-        highest_level = max(self._over_trees(host, survey, trees, used, self.first_entry))
-        self.numeric, self._level_words = highest_level < 0, (highest_level + 1) // 32 + 1
-        self._used = used[1:]
+        used, by_tree = (
+            np.zeros(trees.feature.max() + 2, np.uint8),
+            np.zeros((2, trees.n_trees), np.int64),
+        )
+        self._over_trees(host, take_survey, trees, Survey(used, self.first_entry, *by_tree))
+        self._used, self._n_sets, n_levels = used[1:], by_tree[0], int(by_tree[1].max())
+        self.numeric, self._level_words = n_levels == 0, n_levels // 32 + 1 if n_levels else 0
         self.n_columns = int(np.count_nonzero(self._used))
         self.depth = trees.weight[: trees.node_start[1]].sum() / trees.weight[0]
         self.most_splits = int(np.diff(trees.node_start).max()) // 2
@@ -72,16 +76,16 @@ class Routes:
 
     def has_track(self) -> bool:
         """Whether its numbers fit their words, and its sets of levels are not mostly air."""
-        n_nodes = len(self.trees.feature)
-        n_words = n_nodes * self._level_words // 2
-        compact = n_words <= max(1 << 24, 4 * n_nodes + 2 * len(self.trees.item))
+        n_nodes, n_words = len(self.trees.feature), int(self._n_sets.sum()) * self._level_words
+        compact = n_words <= 8 * n_nodes + 4 * len(self.trees.item)
         fits = self.most_splits < 1 << _LINK_BITS and self.n_columns < 1 << 26
-        return compact and fits and n_words + self.trees.n_trees * self._level_words < 1 << 30
+        return compact and fits and max(n_words, n_nodes) < 1 << 30
 
     def _empty_track(self) -> Track:
         trees, n_columns = self.trees, self.n_columns
         slot_start = (trees.node_start + np.arange(trees.n_trees + 1)) // 2
-        n_slots, n_words = int(slot_start[-1]), 0 if self.numeric else self._level_words
+        n_slots, n_words = int(slot_start[-1]), self._level_words
+        level_start = starts(self._n_sets * (n_words if n_words > 1 else 0))
         column_bits = n_columns.bit_length()
         if column_bits + self.most_splits.bit_length() > _LINK_BITS:
             column_bits = 0
@@ -95,7 +99,8 @@ class Routes:
             column=np.empty(0 if column_bits else n_slots, np.int32),
             column_bits=column_bits,
             level_words=n_words,
-            levels=np.empty(n_slots * n_words if n_words > 1 else 0, np.int32),
+            levels=np.empty(level_start[-1], np.int32),
+            level_start=level_start,
             crown=np.empty(n_slots, np.int32),
             feature_of=feature_of,
             column_of=column_of,
@@ -106,8 +111,8 @@ class Routes:
         """This process's own: a forked child could never take one that its parent's thread held."""
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _over_trees(self, host: HostBackend, kernel: Any, *arguments: object) -> list[Any]:
-        return host.map(
+    def _over_trees(self, host: HostBackend, kernel: Any, *arguments: object) -> None:
+        host.map(
             lambda piece: kernel(*arguments, piece.start, piece.stop),
             host.tree_pieces(self.trees.n_trees, len(self.trees.feature) // 4),
         )

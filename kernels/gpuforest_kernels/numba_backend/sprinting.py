@@ -91,7 +91,7 @@ def _step(
         level = convert(minimum(where(categorical, values, 0), 32 * track.level_words - 1), int32)
         if track.level_words > 1:
             wanted = scratch(LANES, int32)
-            store(wanted, 0, place * track.level_words + (level >> 5))
+            store(wanted, 0, where(categorical, limit + (level >> 5), 0))
             words = pick(track.levels, wanted, 0)
         moved = where(categorical, where(words >> (level & 31) & 1 != 0, right, left), moved)
     return moved

@@ -103,7 +103,12 @@ def _compile_clear(tile: Any, track: Any, cells: Any, first: Any, n_rows: Any) -
         pass
 
     def sparse(tile: Any, track: Any, cells: Any, first: Any, n_rows: Any) -> None:
-        _scatter(tile, track.column_of, cells, first, n_rows, False)
+        size = (tile.n_columns + 1) * tile.pitch
+        if size > LANES * (cells.row_start[first + n_rows] - cells.row_start[first]):
+            _scatter(tile, track.column_of, cells, first, n_rows, False)
+            return
+        for each in range(0, size, LANES):
+            store(tile.values, each, 0)
 
     return sparse if cells.instance_class is Stored else dense
 

@@ -8,6 +8,7 @@ the tile's column, and four flags. The limit is the threshold as a float32.
 
 A categorical split has a bit for each level, set if it goes right. The last bit serves for all
 higher levels and for missing cells. If one word has room for the model's levels, it is the limit.
+Otherwise the limit says where the words are.
 
 A tree's *crown* is the splits that so many rows reach that it pays to try them on every row.
 """
@@ -35,30 +36,38 @@ class Track(NamedTuple):
     column: Array  # int32[slots] if a link has no room for it, and otherwise empty
     column_bits: int  # in a link
     level_words: int  # for each categorical split; 0 if there is none
-    levels: Array  # int32[slots · level_words], or empty if that is one word or none
+    levels: Array  # int32[categorical splits · level_words], or empty if that is one word or none
+    level_start: Array  # int64[trees + 1]
     crown: Array  # int32[slots]: from each tree's first slot, a count, then slots, parents first
     feature_of: Array  # int32[columns of a tile]: only the features that the model uses
     column_of: Array  # int32[the last such feature + 2]: for the others, a spare column
     trees: Trees
 
 
-@kernel
-def survey(tree_arrays: Trees, used_array: Array, entry_array: Array, first: int, stop: int) -> int:
-    """The highest level that trees `first` to `stop` list, or −1.
+class Survey(NamedTuple):
+    """What it takes to size a track. All start as zeros."""
 
-    Sets ``used_array[feature + 1]`` for their splits and, unless `entry_array` is empty, where
-    each node's entries end, at ``entry_array[node + 1]``.
-    """
-    trees, used, ends = spans(tree_arrays), spans(used_array), spans(entry_array)
-    entry, highest = trees.entry_start[first], -1
-    for node in range(trees.node_start[first], trees.node_start[stop]):
-        if not used[trees.feature[node] + 1]:  # threads that only read can share the cache line
-            used[trees.feature[node] + 1] = 1
-        if len(entry_array):
-            entry = ends[node + 1] = entry + trees.n_entries[node]
-            last = trees.item[max(entry - 1, 0)]
-            highest = max(highest, choose(trees.flags[node] & CATEGORICAL != 0, last, -1))
-    return highest
+    used: Array  # uint8[the last feature used + 2]: for leaves, then for each feature
+    first_entry: Array  # int64[nodes + 1], or empty if there are no entries
+    n_sets: Array  # int64[trees]: categorical splits
+    n_levels: Array  # int64[trees]: one more than the highest level listed
+
+
+@kernel
+def take_survey(tree_arrays: Trees, survey_arrays: Survey, first: int, stop: int) -> None:
+    """Fill in what concerns trees `first` to `stop`."""
+    trees, survey = spans(tree_arrays), spans(survey_arrays)
+    for tree in range(first, stop):
+        entry, n_sets, n_levels = trees.entry_start[tree], 0, 0
+        for node in range(trees.node_start[tree], trees.node_start[tree + 1]):
+            if not survey.used[trees.feature[node] + 1]:  # threads that only read share the cache
+                survey.used[trees.feature[node] + 1] = 1
+            if len(survey_arrays.first_entry):
+                entry = survey.first_entry[node + 1] = entry + trees.n_entries[node]
+                is_set = trees.flags[node] & CATEGORICAL != 0
+                n_levels = max(n_levels, choose(is_set, trees.item[max(entry - 1, 0)] + 1, 0))
+                n_sets += is_set
+        survey.n_sets[tree], survey.n_levels[tree] = n_sets, n_levels
 
 
 @inline
@@ -85,6 +94,7 @@ def lay_track(
     thinning = 3 if len(cut_array) else 1  # codes are mostly walked out of bag: one row in three
     for tree in range(first, stop):
         root, spare = trees.node_start[tree], track.slot_start[tree]
+        first_word = track.level_start[tree]
         n_splits, n_crowned = track.slot_start[tree + 1] - spare - 1, 0
         heavy = trees.weight[root] * thinning / _STEP_COST * (n_splits * thinning > _SMALL_TREE)
         for node in range(2 * n_splits + 1):
@@ -104,9 +114,10 @@ def lay_track(
             track.slots[2 * slot] = link << FLAG_BITS | flags
             track.slots[2 * slot + 1] = reinterpret(float32(limit), int32)
             if flags & CATEGORICAL:
-                words = (
-                    track.slots + 2 * slot + 1 if n_words == 1 else track.levels + slot * n_words
-                )
+                words = track.slots + 2 * slot + 1
+                if n_words > 1:
+                    words[0] = first_word
+                    words, first_word = track.levels + first_word, first_word + n_words
                 _list_levels(trees, first_entry, node, words, n_words)
             if trees.weight[node] >= heavy:
                 n_crowned += 1
