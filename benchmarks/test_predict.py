@@ -1,8 +1,9 @@
 """Prediction, for a batch and for one row."""
 
 import pytest
+from scipy import sparse
 
-from benchmarks.peers import CONTENDERS
+from benchmarks.peers import CONTENDERS, OURS
 
 # Rows in a batch: enough that the work, and not the call, is timed.
 BATCHES = {
@@ -42,3 +43,15 @@ def test_predict_one_row(name, contender, model, measure):
     predict = model.predictor(1)
     assert predict() == 1
     measure("predict one row", name, contender, predict, rounds=rounds)
+
+
+@pytest.mark.parametrize("contender", [OURS, "sklearn"])
+@pytest.mark.parametrize("name", ["zeros"])
+def test_predict_sparse(name, contender, model, measure):
+    rows, counts = sparse.csr_array(model.X), set()
+
+    def predict():
+        counts.add(len(model.forest.predict(rows)))
+
+    measure("predict a sparse batch", name, contender, predict, rounds=3, warmup_rounds=1)
+    assert counts == {len(model.X)}

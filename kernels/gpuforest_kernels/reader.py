@@ -17,6 +17,10 @@ class Reader(NamedTuple):
     row_cells: float  # how many are stored, on average
     sparse: bool = False
 
+    def dense(self, rows: slice) -> Array:
+        block = self.read(rows)
+        return block.toarray() if self.sparse else block
+
     @classmethod
     def of(cls, matrix: "Array | Reader") -> "Reader":
         if isinstance(matrix, Reader):

@@ -107,6 +107,7 @@ def test_any_layout(dtype, lay):
 
 
 @pytest.mark.parametrize("link_bits", [10, 2])  # no room for a column; none for a child
+@pytest.mark.usefixtures("small_pieces")
 def test_links_that_run_out_of_bits(link_bits, monkeypatch):
     monkeypatch.setattr(routes, "_LINK_BITS", link_bits)
     forest, X = mixed_forest()

@@ -25,10 +25,8 @@ class Routes:
         self.trees, self.cuts = trees, _NO_CUTS if cuts is None else cuts
         n_nodes = len(trees.feature)
         self.first_entry = np.zeros(n_nodes + 1 if len(trees.item) else 0, np.int64)
-        used, by_tree = (
-            np.zeros(trees.feature.max() + 2, np.uint8),
-            np.zeros((2, trees.n_trees), np.int64),
-        )
+        used = np.zeros(trees.feature.max() + 2, np.uint8)
+        by_tree = np.zeros((2, trees.n_trees), np.int64)
         self._over_trees(host, take_survey, trees, Survey(used, self.first_entry, *by_tree))
         self._used, self._n_sets, n_levels = used[1:], by_tree[0], int(by_tree[1].max())
         self.numeric, self._level_words = n_levels == 0, n_levels // 32 + 1 if n_levels else 0

@@ -18,7 +18,7 @@ from .workspace import flat
 NO_COUNTS = np.empty(0, np.int32)
 _FEW_ROWS = 8
 _LONG_ROW = 2048  # cells, from which the rows of a block no longer stay in cache
-_MOST_CELLS = 1 << 22  # in a stretch
+_MOST_CELLS = 1 << 22  # in a tile, or in a walker's stretch
 _CELLS_PER_STEP = 16  # that can be tiled in the time that a sprint saves on one step
 
 
@@ -54,10 +54,8 @@ class _Sprinter:
     ) -> None:
         if not hasattr(self._own, "tile"):
             self._own.tile = self._new_tile()
-        cells, numbers = (
-            _stored(block) if self._sparse else cells_of(block),
-            (trees.start, trees.stop),
-        )
+        cells = _stored(block) if self._sparse else cells_of(block)
+        numbers = trees.start, trees.stop
         sprinting.find_leaves(self._track, self._own.tile, cells, counts, leaves, numbers, pitch)
 
     def _new_tile(self) -> Tile:
@@ -108,13 +106,10 @@ def cells_of(matrix: np.ndarray, plain: bool = False) -> Cells:
 
 
 def _stored(block: Any) -> Stored:
-    values, feature, row_start = (
-        np.require(field, kind, ["C", "A", "W"])
-        for field, kind in zip(
-            (block.data, block.indices, block.indptr), ("f8", "i4", "i8"), strict=True
-        )
-    )
-    return Stored(values, feature.view(np.uint32), row_start, block.shape[0])
+    values = np.require(block.data, np.float64, ["C", "A", "W"])
+    feature = np.require(block.indices, np.int32, ["C", "A", "W"]).view(np.uint32)
+    row_start = block.indptr.astype(np.int64)
+    return Stored(values, feature, row_start, block.shape[0])
 
 
 def _lacks_cells(matrix: np.ndarray) -> bool:

@@ -104,6 +104,7 @@ def _column(track: Track, link: Lanes) -> Lanes:
 
 @inline
 def _leaf(track: Track, tree: int, place: Lanes) -> Lanes:
+    """The node of an arrival, within its tree; or, from a node, the place of an arrival there."""
     return -2 - 2 * track.slot_start[tree] - place
 
 
@@ -123,9 +124,9 @@ def _try_split(
 def _cross_crown(
     track: Track, tile: Tile, lap: _Lap, tree: int, top: int, count: int, places: Span
 ) -> None:
-    """Set the places of `count` rows from `top` to where they leave a tree's crown."""
+    """Set the places of `count` rows from `top` to where they leave a tree's crown, or tie."""
     spare = track.slot_start[tree]
-    start = spare + 1 if track.slot_start[tree + 1] > spare + 1 else -2 - 2 * spare
+    start = spare + 1 if track.slot_start[tree + 1] > spare + 1 else _leaf(track, tree, 0)
     for row in range(0, count, LANES):
         store(places, row, start)
     for each in range(spare + 1, spare + 1 + track.crown[spare]):
@@ -192,11 +193,9 @@ def _advance(
 ) -> int:
     """Move all the walkers one step, and return how many remain."""
     links, limits, wanted = scratch(_ROOM, int32), scratch(_ROOM, int32), scratch(_ROOM, int32)
-    arrived, row_mask = (
-        _Queue(scratch(_ROOM, int32), scratch(_ROOM, int32)),
-        (1 << lap.row_bits) - 1,
-    )
-    store(queue.place, end, 0)
+    arrived = _Queue(scratch(_ROOM, int32), scratch(_ROOM, int32))
+    row_mask = (1 << lap.row_bits) - 1
+    store(queue.place, end, 0)  # lanes past the end must load from somewhere
     store(queue.tag, end, 0)
     for at in range(0, end, LANES):
         slots = pick(recast(track.slots, int64), queue.place, at)

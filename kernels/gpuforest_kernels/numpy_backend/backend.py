@@ -24,6 +24,7 @@ from .importance import ImportanceKernels
 from .proximity import ProximityKernels
 
 _MOST_WALKERS = 1 << 17  # pairs of a tree and a row that walk together
+_MOST_CELLS = 1 << 24  # that a thread makes dense
 
 
 class NumpyBackend(ImportanceKernels, ProximityKernels, HostBackend):
@@ -73,10 +74,10 @@ class NumpyBackend(ImportanceKernels, ProximityKernels, HostBackend):
             own = leaves[:, block]
             tree, row = np.nonzero(own if counts is None else counts[:, block] == 0)
             own[tree, row] = (
-                walking.walk(model.packed, reader.read(block), roots[tree], row) - roots[tree]
+                walking.walk(model.packed, reader.dense(block), roots[tree], row) - roots[tree]
             )
 
-        self.map(find, self._blocks(model, reader.shape[0]))
+        self.map(find, self._blocks(model, *reader.shape))
         return leaves
 
     def vote(self, model: Model, matrix: Array, hard: bool) -> Array:
@@ -85,10 +86,10 @@ class NumpyBackend(ImportanceKernels, ProximityKernels, HostBackend):
 
         def add(block: slice) -> None:
             tree, row = np.indices((len(roots), block.stop - block.start)).reshape(2, -1)
-            leaf = walking.walk(model.packed, reader.read(block), roots[tree], row)
+            leaf = walking.walk(model.packed, reader.dense(block), roots[tree], row)
             voting.add_leaves(model, leaf, row, hard, sums[block])
 
-        self.map(add, self._blocks(model, reader.shape[0]))
+        self.map(add, self._blocks(model, *reader.shape))
         return sums
 
     def tally(
@@ -96,6 +97,6 @@ class NumpyBackend(ImportanceKernels, ProximityKernels, HostBackend):
     ) -> tuple[Array, Array]:
         return voting.tally(model, leaves, targets, tally, hard)
 
-    def _blocks(self, model: Model, n_rows: int) -> list[slice]:
-        step = max(1, _MOST_WALKERS // model.trees.n_trees)
+    def _blocks(self, model: Model, n_rows: int, width: int) -> list[slice]:
+        step = max(1, min(_MOST_WALKERS // model.trees.n_trees, _MOST_CELLS // width))
         return [slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step)]

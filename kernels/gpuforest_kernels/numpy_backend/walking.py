@@ -1,6 +1,6 @@
 """Dropping rows down trees, all of them a step at a time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,8 @@ def goes_right(packed: Packed, node: np.ndarray, value: np.ndarray) -> np.ndarra
     return right
 
 
-def walk(packed: Packed, matrix: Any, node: np.ndarray, row: np.ndarray) -> np.ndarray:
-    """The leaf that each row reaches from its node. `matrix` is dense, or a CSR array."""
+def walk(packed: Packed, matrix: np.ndarray, node: np.ndarray, row: np.ndarray) -> np.ndarray:
+    """The leaf that each row reaches from its node."""
     node, feature = node.copy(), packed.trees.feature
     walking = np.flatnonzero(feature[node] != LEAF)
     while len(walking):
