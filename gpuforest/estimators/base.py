@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import treelite
 
 # For judging whether a job is worth a GPU: what these cost, in cells visited while growing.
-_WALK_WORK, _ENCODING_WORK = 8, 8  # a row through a tree; a cell
+_WALK_WORK, _ENCODING_WORK = 4, 8  # a row through a tree; a cell
 
 
 @dataclass(frozen=True)
