@@ -50,7 +50,9 @@ def _plain_numbers(text: pa.Array) -> np.ndarray:
     opens = _OPENINGS[letters.take(edges[:-1], mode="clip")] & (edges[1:] > edges[:-1])
     likely = opens & _DIGITS[letters[edges[1:] - 1]]
     with suppress(pa.ArrowInvalid):
-        numbers[likely] = pc.cast(text.filter(likely), pa.float64())
+        tried = text.filter(likely)
+        pc.cast(tried[:100], pa.float64())  # Each failure is slow, so a few go ahead.
+        numbers[likely] = pc.cast(tried, pa.float64())
         opens &= ~likely
     if opens.any():
         opens[opens] = matches(text.filter(opens), PLAIN_NUMBER)

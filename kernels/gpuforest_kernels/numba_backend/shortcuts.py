@@ -46,7 +46,7 @@ class ShortcutKernels(HostBackend):
         by_mates += min(sizes @ sizes, n_rows**2)
         if by_mates < _PAIR_COST * n_rows * n_trees**2 or len(sizes) >= 2**31:
             return None
-        nodes = self.transpose(leaves) + mates.node_start[:-1].astype(np.int32)
+        nodes = np.add(leaves.T, mates.node_start[:-1].astype(np.int32), order="C")
         labelled, n_labels = np.flatnonzero(labels >= 0), labels.max() + 1
         own, totals = threading.local(), []
 
