@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
 
 import numpy as np
 from gpuforest_kernels.protocol import Backend
@@ -41,6 +43,12 @@ def decide(shares: Array, cutoff: Array | None) -> Array:
     return shares.argmax(axis=1)
 
 
+def outcomes(xp: ModuleType, y: Array, shares: Array, chosen: Array) -> Array:
+    """Each row's place in the flat confusion matrix; one past its end if the row has no vote."""
+    width = shares.shape[1]
+    return xp.where(xp.isnan(shares[:, 0]), width * width, y * width + chosen)
+
+
 class Count:
     """The votes for each row so far. Use it inside ``backend.active()``.
 
@@ -77,26 +85,24 @@ class Count:
         self._changes.append(self._backend.tally(model, leaves, self._targets, self._tally, hard))
 
     def close(self, choose: Callable[[Array], Array] | None) -> tuple[np.ndarray, np.ndarray]:
-        """End the count. Returns each row's mean vote, NaN if it has none, and its outcome.
+        """End the count. Returns each row's mean vote, NaN if it has none, and its `outcomes`.
 
-        That is its place in the flat confusion matrix under `choose`, or the place after the last
-        if it has no vote. Without `choose` there are no outcomes.
+        `choose` turns shares into classes, on the backend. Without it there are no outcomes.
         """
         backend, sums, voters = self._backend, self._tally.sums, self._tally.voters
         xp, (n_rows, width) = backend.xp, sums.shape
-        outcomes = xp.empty(n_rows if choose else 0, np.uint32)
+        found = xp.empty(n_rows if choose else 0, np.uint32)
 
         @np.errstate(invalid="ignore")
         def close_some(rows: slice) -> None:
             means = sums[rows]
             means /= voters[rows, None].astype(np.float64)
             if choose:
-                places = self._targets[rows] * width + choose(means)
-                outcomes[rows] = xp.where(voters[rows] > 0, places, width * width)
+                found[rows] = outcomes(xp, self._targets[rows], means, choose(means))
 
         step = max(1, backend.tile_cells // width)
         backend.map(close_some, [slice(first, first + step) for first in range(0, n_rows, step)])
-        return backend.to_host(sums), backend.to_host(outcomes) if choose else np.empty(0, int)
+        return backend.to_host(sums), backend.to_host(found) if choose else np.empty(0, int)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +117,7 @@ class Count:
 class Scoreboard:
     """Takes batches of trees, in order. `span` is as for `Count`.
 
-    A subclass that chooses classes in another way overrides `add_leaves`, `curves` and `choose`.
+    A subclass that chooses classes in another way overrides `add_leaves`, `curves` and `close`.
     """
 
     def __init__(
@@ -140,18 +146,18 @@ class Scoreboard:
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
         return self._votes.curves()
 
-    def choose(self, shares: Array) -> Array:
-        return decide(shares, self._cutoff)
+    def close(self) -> tuple[np.ndarray, np.ndarray]:
+        """As `Count.close`."""
+        return self._votes.close(partial(decide, cutoff=self._cutoff) if self.n_classes else None)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def finish(self) -> Scores:
         """The results. After this the scoreboard is spent."""
         y, n_classes = self._y, self.n_classes
         with self.backend.active():
-            predictions, outcomes = self._votes.close(self.choose if n_classes else None)
-            curve, class_curve = self.curves()
+            (predictions, places), (curve, class_curve) = self.close(), self.curves()
         class_curve, baseline = class_curve[:, :n_classes], np.nan
-        confusion = np.bincount(outcomes, minlength=n_classes**2 + 1)[:-1]
+        confusion = np.bincount(places, minlength=n_classes**2 + 1)[:-1]
         confusion = confusion.reshape(n_classes, n_classes)
         # The last point comes from the finished predictions, to agree with them exactly.
         if n_classes:

@@ -9,7 +9,7 @@ from gpuforest_kernels.structures import LEAF, Array, Model, Trees
 
 from gpuforest.cart.risk import least_cost
 from gpuforest.engine.ensemble import Ensemble
-from gpuforest.engine.scoring import Count, Scoreboard
+from gpuforest.engine.scoring import Count, Scoreboard, outcomes
 from gpuforest.inputs import Schema
 
 
@@ -83,9 +83,11 @@ class CostScoreboard(Scoreboard):
     def curves(self) -> tuple[np.ndarray, np.ndarray]:
         return self._savings.curves()
 
-    def choose(self, shares: Array) -> Array:
+    def close(self) -> tuple[np.ndarray, np.ndarray]:
         # Savings and shares round differently; the final classes must be those of `predict`.
-        return self.backend.xp.asarray(least_cost(self.backend.to_host(shares), self._costs)[0])
+        shares, _ = self._votes.close(None)
+        chosen = least_cost(shares, self._costs)[0]
+        return shares, outcomes(np, self._y.astype(np.int64), shares, chosen)
 
     def _savers(self, trees: Trees) -> Trees:
         is_leaf, savings = trees.feature == LEAF, self._costs.max() - self._costs
