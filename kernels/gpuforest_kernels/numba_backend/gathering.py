@@ -48,7 +48,7 @@ def searches_list(ws: Workspace, size: int, feature: int) -> bool:
     exceptions = ws.exceptions
     if not exceptions.listed or size <= SMALL_NODE or exceptions.usual[feature] < 0:
         return False
-    return exceptions.start[feature + 1] - exceptions.start[feature] <= size
+    return 2 * (exceptions.start[feature + 1] - exceptions.start[feature]) <= size
 
 
 @routine

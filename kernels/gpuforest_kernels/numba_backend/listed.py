@@ -58,7 +58,7 @@ def search_list(ws: Workspace, channels: Channels, rows: Span, feature: int) -> 
     count, codes = _list_members(ws, rows, channels.size, feature), ws.buckets
     if count == 0:
         return float32(-1), 0
-    usual = codes[count] = ws.exceptions.usual[feature] if count < channels.size else codes[0]
+    usual = codes[count] = ws.exceptions.usual[feature]  # which at least half the rows have
     first, last, shift, incomplete = code_range(codes, count + 1)
     if last < first + (not incomplete):
         return float32(-1), 0
