@@ -13,7 +13,7 @@ from gpuforest.engine.collecting import Collector
 from gpuforest.engine.sampling import Sampler
 from gpuforest.engine.scoring import Scoreboard
 from gpuforest.engine.training import Training
-from gpuforest.engine.trimming import trim
+from gpuforest.engine.trimming import grow_best_first
 
 _BATCH_SECONDS = 1.5
 
@@ -77,14 +77,13 @@ class Job:
                 scoreboard.add(model, self.training.encoded.codes, counts)
 
     def _grow_batch(self, batch: range, scoreboard: Scoreboard | None) -> Trees:
-        training, backend, rules = self.training, self.training.backend, self.rules
+        training, bags, cuts = self.training, self.sampler.bags(batch), None
         if self.max_leaf_nodes:
-            rules = rules._replace(max_depth=min(rules.max_depth, self.max_leaf_nodes - 1))
-        bags = self.sampler.bags(batch)
-        trees, cuts = backend.grow(training.encoded, training.targets, bags, rules)
-        if self.max_leaf_nodes:
-            trees, cuts = Trees(*map(backend.to_host, trees)), None
-            trees = trim(trees, self.max_leaf_nodes, training.targets.n_classes, backend.map)
+            trees = grow_best_first(training, bags, self.rules, self.max_leaf_nodes)
+        else:
+            trees, cuts = training.backend.grow(
+                training.encoded, training.targets, bags, self.rules
+            )
         if scoreboard is not None:
             scoreboard.add(self._load(trees, cuts), training.encoded.codes, bags.counts)
         return trees

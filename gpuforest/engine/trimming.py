@@ -1,4 +1,9 @@
-"""Cutting grown trees back to `max_leaf_nodes`."""
+"""Growing trees best-first to `max_leaf_nodes`.
+
+Best-first growth takes a split once it has taken all whose paths have no smaller decrease. So a
+tree that is grown only down to some floor on the decrease, and still has enough leaves, contains
+the best-first tree. It is trimmed to that. A tree with too few is grown again to a lower floor.
+"""
 
 from collections.abc import Callable
 from heapq import heappop, heappush
@@ -7,12 +12,52 @@ from typing import Any
 
 import numpy as np
 from gpuforest_kernels import trees as tree_tools
-from gpuforest_kernels.structures import Trees
+from gpuforest_kernels.structures import Bags, Rules, Trees
+
+from gpuforest.engine.training import Training
 
 _PIECE_NODES = 1 << 17  # which stay in a core's cache
+# The first floor is the root's impurity over this many times the leaves. Each next one is lower by
+# the same factor. A leaf's last bits depend on it, so it is part of the one-seed contract.
+_FLOOR_STEP = 32
 
 
-def trim(trees: Trees, n_leaves: int, n_classes: int, map_: Callable[..., Any]) -> Trees:
+def grow_best_first(training: Training, bags: Bags, rules: Rules, n_leaves: int) -> Trees:
+    """A host tree for each bag. Call it inside ``backend.active()``."""
+    backend, n_classes = training.backend, training.targets.n_classes
+    rules = rules._replace(max_depth=min(rules.max_depth, n_leaves - 1))
+
+    def grow(bags: Bags, floor: float, *lower: float) -> Trees:
+        floored = rules._replace(min_impurity_decrease=floor)
+        grown, _ = backend.grow(training.encoded, training.targets, bags, floored)
+        trees = _trim(Trees(*map(backend.to_host, grown)), n_leaves, n_classes, backend.map)
+        is_short = np.diff(trees.node_start) < 2 * n_leaves - 1
+        if n_classes:  # a tree with no entries has only pure leaves
+            is_short &= np.diff(trees.entry_start) > 0
+        if not (lower and is_short.any()):
+            return trees
+        again = grow(bags.some(backend.xp.asarray(np.flatnonzero(is_short))), *lower)
+        places = np.where(is_short, np.cumsum(is_short) - 1, np.arange(len(is_short))).tolist()
+        return tree_tools.join(
+            [
+                tree_tools.select(again if short else trees, place, place + 1)
+                for short, place in zip(is_short, places, strict=True)
+            ]
+        )
+
+    return grow(bags, *_floors(training, rules, n_leaves), rules.min_impurity_decrease)
+
+
+def _floors(training: Training, rules: Rules, n_leaves: int) -> list[float]:
+    """Those above the forest's own, as far as they can stop a tree much short of its full size."""
+    impurity = 1.0 if training.targets.n_classes else float(np.var(training.y))
+    most_leaves, parts, floors = min(len(training.y), 2 ** min(rules.max_depth, 31)), n_leaves, []
+    while (parts := parts * _FLOOR_STEP) < most_leaves:
+        floors.append(impurity / parts)
+    return [floor for floor in floors if floor > rules.min_impurity_decrease]
+
+
+def _trim(trees: Trees, n_leaves: int, n_classes: int, map_: Callable[..., Any]) -> Trees:
     """Host trees, as if each had been grown best-first to at most `n_leaves`.
 
     `map_` may spread the work over threads.

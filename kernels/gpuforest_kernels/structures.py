@@ -82,8 +82,8 @@ class Bags(NamedTuple):
     factors: Array  # int64[1 or trees, n], or [0, n] for all ones; a tree's weights sum below 2⁶²
     unit: float
 
-    def some(self, trees: range) -> "Bags":
-        chosen = slice(trees.start, trees.stop)
+    def some(self, trees: range | Array) -> "Bags":
+        chosen = slice(trees.start, trees.stop) if isinstance(trees, range) else trees
         factors = self.factors[chosen] if len(self.factors) > 1 else self.factors
         return Bags(self.keys[chosen], self.counts[chosen], factors, self.unit)
 

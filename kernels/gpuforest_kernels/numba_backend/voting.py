@@ -82,9 +82,11 @@ def add_shares(
 
 
 @inline
-def _lead(leader: int, rival: int, sums: Span, cutoff: Span) -> int:
-    theirs, ours = sums[rival] / cutoff[rival], sums[leader] / cutoff[leader]
-    return choose((theirs > ours) | ((theirs == ours) & (rival < leader)), rival, leader)
+def _lead(leader: int, ours: float, rival: int, sums: Span, cutoff: Span) -> tuple[int, float]:
+    """The leader and its score, once `rival` has challenged them."""
+    theirs = sums[rival] / cutoff[rival]
+    wins = (theirs > ours) | ((theirs == ours) & (rival < leader))
+    return choose(wins, rival, leader), max(theirs, ours)
 
 
 @inline
@@ -92,11 +94,12 @@ def _new_leader(
     trees: Trees, first_entry: Span, leaf: int, mixed: bool, leader: int, sums: Span, cutoff: Span
 ) -> int:
     """Only a class that has just had a vote can take the lead."""
+    best, score = int64(leader), sums[leader] / cutoff[leader]
     if mixed and trees.n_entries[leaf]:
         for entry in range(first_entry[leaf], first_entry[leaf + 1]):
-            leader = _lead(leader, trees.item[entry], sums, cutoff)
-        return leader
-    return _lead(leader, int64(trees.value[leaf]), sums, cutoff)
+            best, score = _lead(best, score, int64(trees.item[entry]), sums, cutoff)
+        return best
+    return _lead(best, score, int64(trees.value[leaf]), sums, cutoff)[0]
 
 
 @kernel
