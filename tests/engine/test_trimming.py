@@ -22,7 +22,7 @@ SCORE = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=400)
         (
             RandomForestClassifier,
             SCORE > 0,
-            {"class_weight": "balanced_subsample", "max_leaf_nodes": 7},
+            {"class_weight": "balanced_subsample", "max_leaf_nodes": 9},
         ),
     ],
 )
