@@ -24,28 +24,32 @@ _FLOOR_STEP = 32
 
 def grow_best_first(training: Training, bags: Bags, rules: Rules, n_leaves: int) -> Trees:
     """A host tree for each bag. Call it inside ``backend.active()``."""
-    backend, n_classes = training.backend, training.targets.n_classes
     rules = rules._replace(max_depth=min(rules.max_depth, n_leaves - 1))
+    floors = [*_floors(training, rules, n_leaves), rules.min_impurity_decrease]
+    return _grow(training, bags, rules, n_leaves, floors)
 
-    def grow(bags: Bags, floor: float, *lower: float) -> Trees:
-        floored = rules._replace(min_impurity_decrease=floor)
-        grown, _ = backend.grow(training.encoded, training.targets, bags, floored)
-        trees = _trim(Trees(*map(backend.to_host, grown)), n_leaves, n_classes, backend.map)
-        is_short = np.diff(trees.node_start) < 2 * n_leaves - 1
-        if n_classes:  # a tree with no entries has only pure leaves
-            is_short &= np.diff(trees.entry_start) > 0
-        if not (lower and is_short.any()):
-            return trees
-        again = grow(bags.some(backend.xp.asarray(np.flatnonzero(is_short))), *lower)
-        places = np.where(is_short, np.cumsum(is_short) - 1, np.arange(len(is_short))).tolist()
-        return tree_tools.join(
-            [
-                tree_tools.select(again if short else trees, place, place + 1)
-                for short, place in zip(is_short, places, strict=True)
-            ]
-        )
 
-    return grow(bags, *_floors(training, rules, n_leaves), rules.min_impurity_decrease)
+def _grow(
+    training: Training, bags: Bags, rules: Rules, n_leaves: int, floors: list[float]
+) -> Trees:
+    backend, n_classes = training.backend, training.targets.n_classes
+    floored = rules._replace(min_impurity_decrease=floors[0])
+    grown, _ = backend.grow(training.encoded, training.targets, bags, floored)
+    trees = _trim(Trees(*map(backend.to_host, grown)), n_leaves, n_classes, backend.map)
+    is_short = np.diff(trees.node_start) < 2 * n_leaves - 1
+    if n_classes:  # a tree with no entries has only pure leaves
+        is_short &= np.diff(trees.entry_start) > 0
+    if len(floors) == 1 or not is_short.any():
+        return trees
+    short_bags = bags.some(backend.xp.asarray(np.flatnonzero(is_short)))
+    again = _grow(training, short_bags, rules, n_leaves, floors[1:])
+    places = np.where(is_short, np.cumsum(is_short) - 1, np.arange(len(is_short))).tolist()
+    return tree_tools.join(
+        [
+            tree_tools.select(again if short else trees, place, place + 1)
+            for short, place in zip(is_short, places, strict=True)
+        ]
+    )
 
 
 def _floors(training: Training, rules: Rules, n_leaves: int) -> list[float]:

@@ -117,7 +117,10 @@ class HostBackend:
             flag[0] = 1
             raise
         if errors:
-            raise errors[min(errors)]  # the one that a single thread would have met
+            try:
+                raise errors[min(errors)]  # the one that a single thread would have met
+            finally:
+                errors.clear()  # or their tracebacks, which lead back here, would keep the arrays
         return results
 
     def pieces(self, count: int, smallest: int = 1, largest: int | None = None) -> list[range]:

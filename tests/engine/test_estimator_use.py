@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -92,6 +93,33 @@ def test_the_summary_of_a_regressor():
     forest = RandomForestRegressor(40, random_state=0).fit(X, Y)
     assert f"{forest.oob_score_:.2%} of the variance" in str(forest.summary())
     assert "oob_score=False" in str(forest.set_params(oob_score=False).fit(X, Y).summary())
+
+
+@pytest.mark.parametrize(
+    ("parameters", "last_cell"),
+    [({}, 0), ({"max_leaf_nodes": 4}, 0), ({}, np.inf)],
+    ids=["in branches", "best first", "refused on a thread"],
+)
+def test_a_fit_leaves_no_arrays_for_the_cycle_collector(parameters, last_cell):
+    """The collector counts objects and not bytes, so it may wait for many fits."""
+    rows, y = np.tile(X, (700, 1)), np.tile(Y, 700)
+    rows[-1, -1] = last_cell
+
+    def fit():
+        with suppress(ValueError):
+            RandomForestClassifier(1, n_jobs=4, oob_score=False, **parameters).fit(rows, y)
+
+    fit()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        fit()
+        gc.collect()
+        held = [each.shape for each in gc.get_referents(*gc.garbage) if type(each) is np.ndarray]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not held
 
 
 def test_memory_stays_flat_over_refits():

@@ -58,18 +58,21 @@ def grow_in_branches(
             shoot.counts.append(count)
         return shoot, following
 
-    def grow_round(branches: list[Branch]) -> list[Shoot]:
-        order = sorted(range(len(branches)), key=lambda each: -branches[each].size)
-        results = host.map(grow_branch, [branches[each] for each in order], stop)
-        shoots, following = zip(*(results[place] for place in np.argsort(order)), strict=True)
-        if any(following):
-            later = iter(grow_round([branch for some in following for branch in some]))
-            for shoot in shoots:
-                shoot.shoots.extend(next(later) for _ in shoot.buds)
-        return list(shoots)
-
     stems = (Stem(0, 0, 0, 0, 0, *_budding(n_rows, limit)) for _ in trees)
-    return grow_round([Branch(tree, n_rows, stem) for tree, stem in zip(trees, stems, strict=True)])
+    trunks: list[Shoot] = []
+    # Each branch of a round, with the list that its shoot joins.
+    waiting = [
+        (Branch(tree, n_rows, stem), trunks) for tree, stem in zip(trees, stems, strict=True)
+    ]
+    while waiting:
+        (branches, homes), waiting = zip(*waiting, strict=True), []
+        order = np.argsort([-branch.size for branch in branches], kind="stable")
+        results = host.map(grow_branch, [branches[each] for each in order], stop)
+        for home, place in zip(homes, np.argsort(order), strict=True):
+            shoot, following = results[place]
+            home.append(shoot)
+            waiting += [(branch, shoot.shoots) for branch in following]
+    return trunks
 
 
 def _row_arrays(ws: Workspace) -> tuple[Array, ...]:
