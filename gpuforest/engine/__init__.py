@@ -1,10 +1,14 @@
 """From checked arrays to trees and their out-of-bag results, the same way on every backend.
 
-backends   which backend runs a job
-training   the encoded table and its targets
-sampling   which rows each tree gets
-growing    batches of trees, with progress
-collecting batches, joined on the host
-scoring    votes and error curves, tree by tree
-ensemble   finished trees, and prediction
+backends    which backend runs a job
+training    the encoded table and its targets
+sparse      the same encoding, from a sparse matrix's stored cells
+sampling    which rows each tree gets
+folds       the same, in cross-validation
+growing     batches of trees
+trimming    trees of at most so many leaves
+scoring     votes and error curves, tree by tree
+collecting  batches, joined on the host
+ensemble    finished trees, and prediction
+progress    the progress bar
 """

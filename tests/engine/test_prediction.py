@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from gpuforest_kernels.host import HostBackend
-from gpuforest_kernels.numba_backend import predicting, routes, routing
+from gpuforest_kernels.numba_backend import predicting
+from gpuforest_kernels.numba_backend.routing import routers, routes
 from gpuforest_kernels.structures import CATEGORICAL, LEAF, MISSING_LEFT
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -51,7 +52,7 @@ def assert_predicts_right(forest, X):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """So that a few hundred rows cross every boundary."""
-    monkeypatch.setattr(routing, "_MOST_CELLS", 400)
+    monkeypatch.setattr(routers, "_MOST_CELLS", 400)
     monkeypatch.setattr(predicting, "_MOST_LEAVES", 300)
     monkeypatch.setattr(predicting, "_SHORT_PIECE", 10_000)
     monkeypatch.setattr(HostBackend, "workspace_bytes", lambda self: 20_000)

@@ -6,8 +6,7 @@ from ..host import WORTH_A_THREAD, HostBackend
 from ..reader import Reader
 from ..structures import Array, Model, Tally, Trees
 from . import voting
-from .routes import Routes
-from .routing import NO_COUNTS, choose_router
+from .routing import NO_COUNTS, Routes, choose_router
 
 _FEW_CLASSES = 12
 _MOST_LEAVES = 1 << 22  # that a thread finds before it adds their votes

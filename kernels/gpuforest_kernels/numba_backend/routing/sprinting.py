@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from numba import float32, int32, int64, uint32
 
-from ..structures import CATEGORICAL, MISSING_LEFT, Array
-from .compiling import inline, kernel
-from .lanes import (
+from ...structures import CATEGORICAL, MISSING_LEFT, Array
+from ..compiling import inline, kernel
+from ..lanes import (
     LANES,
     Lanes,
     bits,
@@ -34,11 +34,11 @@ from .lanes import (
     trailing_zeros,
     where,
 )
+from ..spans import Span, recast, scratch, spans
+from ..walking import Cells
 from .picking import append, pick
-from .spans import Span, recast, scratch, spans
 from .tiling import Stored, Tile, cell, clear, fill
 from .track import FLAG_BITS, LEFT_LEAF, RIGHT_LEAF, Track
-from .walking import Cells
 
 MOST_TAGS = 1 << 29  #: A tile's rows times the trees of one call.
 _BAND = 256

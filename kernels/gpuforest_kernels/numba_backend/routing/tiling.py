@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from numba import float32, int64, types
 from numba.extending import overload
 
-from ..structures import MISSING, Array
-from .compiling import inline
-from .lanes import LANES, Lanes, bits, convert, load, splat, store, where
+from ...structures import MISSING, Array
+from ..compiling import inline
+from ..lanes import LANES, Lanes, bits, convert, load, splat, store, where
+from ..spans import Span, scratch
+from ..walking import Cells
 from .picking import pick
-from .spans import Span, scratch
 from .track import Track
-from .walking import Cells
 
 _INLINE = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 

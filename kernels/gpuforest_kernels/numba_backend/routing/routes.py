@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..host import HostBackend
-from ..structures import Array, Trees
-from ..trees import starts
-from . import walking
+from ...host import HostBackend
+from ...structures import Array, Trees
+from ...trees import starts
+from .. import walking
+from ..voting import spread_shares
+from ..walking import Packed
 from .track import FLAG_BITS, Survey, Track, lay_track, take_survey
-from .voting import spread_shares
-from .walking import Packed
 
 _NO_CUTS = np.empty(0, np.uint16)
 _LINK_BITS = 32 - FLAG_BITS

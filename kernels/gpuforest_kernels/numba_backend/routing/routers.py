@@ -5,15 +5,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..host import HostBackend
-from ..reader import Reader
-from ..structures import MISSING, Array
-from . import sprinting, walking
-from .lanes import LANES
+from ...host import HostBackend
+from ...reader import Reader
+from ...structures import MISSING, Array
+from .. import walking
+from ..lanes import LANES
+from ..walking import Cells
+from ..workspace import flat
+from . import sprinting
 from .routes import Routes
 from .tiling import Stored, Tile
-from .walking import Cells
-from .workspace import flat
 
 NO_COUNTS = np.empty(0, np.int32)
 _FEW_ROWS = 8

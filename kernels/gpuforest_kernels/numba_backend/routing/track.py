@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from numba import float32, int32
 
-from ..structures import CATEGORICAL, MISSING_LEFT, Array, Trees
-from .compiling import inline, kernel
-from .lanes import reinterpret
-from .spans import Span, choose, spans
+from ...structures import CATEGORICAL, MISSING_LEFT, Array, Trees
+from ..compiling import inline, kernel
+from ..lanes import reinterpret
+from ..spans import Span, choose, spans
 
 LEFT_LEAF, RIGHT_LEAF = 4, 8  #: A link's flags, beside those of `Trees.flags`.
 FLAG_BITS = 4
