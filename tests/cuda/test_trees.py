@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from gpuforest_kernels.cuda_backend import transfer
+from gpuforest_kernels.cuda_backend.backend import CudaBackend
 from gpuforest_kernels.cuda_backend.runtime import open_device
 from gpuforest_kernels.structures import LEAF
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,6 +29,7 @@ EVERY_TIER = {
     [
         {"n_classes": 2},
         {"n_classes": 4, "gaps": 0.1, "criterion": "entropy", "min_samples_leaf": 3},
+        {"n_classes": 40, "min_samples_split": 30},
         {"n_classes": 0, "gaps": 0.1, "min_samples_split": 10},
         {"n_classes": 3, "n_levels": 8, "gaps": 0.05, "criterion": "twoing"},
         {"n_classes": 3, "n_levels": 20, "class_weight": "balanced_subsample"},
@@ -49,10 +51,28 @@ def test_three_hundred_classes(monkeypatch):
 
 
 def test_more_candidates_than_a_group_and_draws_past_constant_columns():
-    case = make_case(n_rows=90, max_features=35, max_depth=3)
+    case = make_case(n_rows=90, max_features=70, max_depth=3)
     wide = np.c_[np.zeros((90, 300)), case.X[:, 0]]
     forest = fit_and_compare(replace(case, X=wide, X_new=wide))
     assert set(trees_of(forest).feature) == {LEAF, 300}
+
+
+@pytest.mark.parametrize("n_slots", [1, 30, 70])
+def test_more_candidates_than_slots_at_every_size(n_slots, launches, monkeypatch):
+    shrink_tiers(monkeypatch)
+    case = make_case(n_rows=300, max_features=70, max_depth=3, bootstrap=False)
+    wide = np.c_[case.X, np.random.default_rng(0).integers(3, size=(300, 77))]
+    # An eighth of the workspace is for the slots.
+    monkeypatch.setattr(CudaBackend, "workspace_bytes", lambda _: 8 * 2 * 300 * n_slots)
+    fit_and_compare(replace(case, X=wide, X_new=wide[:20]))
+    assert launches["gather_candidates", 512] == -(-70 // n_slots)
+
+
+def test_a_large_node_draws_past_constant_columns(monkeypatch):
+    shrink_tiers(monkeypatch)
+    case = make_case(n_rows=300, max_features=3, max_depth=3, bootstrap=False)
+    wide = np.c_[np.zeros((300, 100)), case.X[:, 0]]
+    assert set(trees_of(fit_and_compare(replace(case, X=wide, X_new=wide))).feature) == {LEAF, 100}
 
 
 def test_lists_of_levels_that_overflow_their_room(launches):
