@@ -12,7 +12,6 @@ from sklearn.base import is_classifier
 
 from gpuforest.cli import options
 from gpuforest.cli.options import Compute, Layout
-from gpuforest.estimators.decision import Decision
 from gpuforest.estimators.voting import ForestClassifier
 from gpuforest.model_file import load
 from gpuforest.reading import Dataset
@@ -64,10 +63,7 @@ def _predictions(model: Any, X: pd.DataFrame) -> dict[str, Any]:
         return {"prediction": model.predict(X)}
     shares = model.predict_proba(X)
     # A forest's trees are walked once. The other models have few.
-    if isinstance(model, ForestClassifier):
-        labels = model.classes_[Decision.of(vars(model), model.classes_).choose(shares)]
-    else:
-        labels = model.predict(X)
+    labels = model._labels(shares) if isinstance(model, ForestClassifier) else model.predict(X)
     return {"prediction": labels} | probability_columns(model.classes_, shares)
 
 

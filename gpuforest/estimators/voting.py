@@ -30,7 +30,9 @@ class ForestClassifier(Classifier, SampledForest):
 
         A tie goes to the first in `classes_`.
         """
-        shares = self.predict_proba(X)
+        return self._labels(self.predict_proba(X))
+
+    def _labels(self, shares: Array) -> Array:
         decision = Decision.of(vars(self), self.classes_)
         return as_labels(self.classes_, decision.choose(shares, self._map))
 
