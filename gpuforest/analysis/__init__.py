@@ -5,7 +5,6 @@ context           what they start from, and how results are labelled
 importance        the methods on features, from `permutation`, `margins` and `dependence`
 proximities       the methods on rows, from `proximity_matrix`, `prototypes` and `scaling`
 leaf_index        the factors in which a proximity is kept
-capacity          refusing what memory cannot hold
 unsupervised      the same for real rows among synthetic ones
 """
 

@@ -12,8 +12,8 @@ from gpuforest_kernels.shortcuts import Shortcuts
 from gpuforest_kernels.structures import Array
 from scipy import sparse
 
-from gpuforest.analysis.capacity import require_memory
 from gpuforest.analysis.leaf_index import Factors, factor_against
+from gpuforest.capacity import require_memory
 from gpuforest.engine.ensemble import Ensemble
 from gpuforest.engine.progress import Progress
 from gpuforest.engine.training import on_backend

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from gpuforest.analysis.capacity import available_bytes, require_memory
 from gpuforest.analysis.proximity_matrix import Proximity
+from gpuforest.capacity import available_bytes, require_memory
 from gpuforest.inputs.device import to_host
 
 Product = Callable[[np.ndarray], np.ndarray]  #: A symmetric matrix, as its product with a matrix.

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpuforest.capacity import address_limit
 from gpuforest.reading.options import Options
 from gpuforest.reading.source import check_bytes, check_cells, parsing, read_bytes
 from gpuforest.reading.table import Cells, Table
@@ -31,12 +32,14 @@ def read_parquet(path: Path, options: Options) -> Table:
             for column in schema
             if not _is_number(column.type) and not pa.types.is_nested(column.type)
         ]
+        # Arrow crashes after failing to start a thread, as it may under a limit on addresses.
         stored = pq.ParquetFile(
             pa.BufferReader(data),
             metadata=metadata,
             read_dictionary=texts,
+            pre_buffer=False,  # which takes threads, and the bytes are already in memory
             page_checksum_verification=True,
-        ).read()
+        ).read(use_threads=address_limit() is None)
         stored.validate(full=True)
         check_bytes(path, sum(map(_text_bytes, stored.columns)), options.max_bytes)
         names = stored.column_names

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpuforest import RandomForestClassifier, RandomForestRegressor
-from gpuforest.analysis import capacity
+from gpuforest import RandomForestClassifier, RandomForestRegressor, capacity
 from gpuforest.engine.growing import Job
 from tests.emulation import nvrtc
 from tests.proximity import naive
