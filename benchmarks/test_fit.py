@@ -49,5 +49,5 @@ def test_numpy_backend(name, contender, workload, enter, measure):
 )
 def test_threads(name, n_threads, workload, enter, measure):
     model = enter(threads=n_threads)
-    measure("fit by threads", name, f"n_jobs={n_threads}", model.fit, "n_jobs=2", rounds=3)
+    measure("fit by threads", name, f"n_jobs={n_threads}", model.fit, "n_jobs=2", rounds=15)
     check(model.quality(), workload)
