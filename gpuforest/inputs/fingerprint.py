@@ -18,7 +18,7 @@ from gpuforest.inputs.device import to_host
 from gpuforest.inputs.schema import Schema
 
 # Cells in a tile: within a core's cache on the host, enough to fill the card on a device.
-HOST_TILE = 1 << 16
+HOST_TILE = 1 << 17
 DEVICE_TILE = 1 << 23
 
 

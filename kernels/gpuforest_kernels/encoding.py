@@ -50,15 +50,27 @@ def encode(
             shelf.extend(len(tables.values), len(columns))[...] = tables.values
         return tables._replace(values=None, start=tables.start + first), incomplete
 
-    # A chunk fits the cache unless that would waste most of each line that it reads from a row.
-    # It is held about four times over while it is sorted.
-    width = max(backend.tile_cells // n_rows, min(_LINE, -(-n_features // backend.parallelism)))
-    width = max(1, min(width, backend.workspace_bytes() // (32 * backend.parallelism * n_rows)))
-    chunks = [slice(first, first + width) for first in range(0, n_features, width)]
-    parts, incomplete = zip(*backend.map(encode_chunk, chunks), strict=True)
+    width = _chunk_width(backend, n_rows, n_features)
+    # Threads take chunks that are far apart, since neighbours share cache lines of the codes.
+    firsts = range(0, n_features, width)
+    n_rounds = -(-len(firsts) // backend.parallelism)
+    order = [first for turn in range(n_rounds) for first in firsts[turn::n_rounds]]
+    found = backend.map(encode_chunk, [slice(first, first + width) for first in order])
+    parts, incomplete = zip(*(found[place] for place in np.argsort(order)), strict=True)
     fields = (xp.concatenate(field) for field in list(zip(*parts, strict=True))[1:])
     tables = Tables(shelf.items, *fields)
     return Encoded(codes, tables, any(incomplete), int(n_levels.max()))
+
+
+def _chunk_width(backend: Backend, n_rows: int, n_features: int) -> int:
+    """How many columns to encode together."""
+    fitting, share = backend.tile_cells // n_rows, -(-n_features // backend.parallelism)
+    # A chunk outgrows the cache if it would waste most of each line that it reads from a row, or
+    # if there are so many that threads would mostly wait for the GIL.
+    width = max(fitting, min(_LINE, share), min(4 * fitting, share // 4))
+    # It is held about four times over while it is sorted.
+    width = max(1, min(width, backend.workspace_bytes() // (32 * backend.parallelism * n_rows)))
+    return width if width >= share else -(-share // -(-share // width))  # evenly
 
 
 def take(
