@@ -65,17 +65,6 @@ __device__ inline void gather(Rows rows, int count) {
 
 #else
 
-// Reads a code whose cache line will soon be of no use.
-__device__ inline u16 passing(const u16& code) {
-#if __CUDA_ARCH__ >= 800 && EVICT
-    u16 value;
-    asm("ld.global.nc.L1::evict_first.u16 %0, [%1];" : "=h"(value) : "l"(&code));
-    return value;
-#else
-    return code;
-#endif
-}
-
 // Some of the rows, into the slots from `first_slot` on.
 __device__ inline void gather(Rows rows, int count, int first_slot, int begin, int end) {
     constexpr int AT_ONCE = 8;
@@ -88,7 +77,7 @@ __device__ inline void gather(Rows rows, int count, int first_slot, int begin, i
 #pragma unroll
                 for (int i = 0; i < AT_ONCE; ++i)
                     if (first + i < count)
-                        codes[i] = passing(rows.ws.codes.at(in_table, slot_features()[first + i]));
+                        codes[i] = rows.ws.codes.at(in_table, slot_features()[first + i]);
 #pragma unroll
                 for (int i = 0; i < AT_ONCE; ++i)
                     if (first + i < count) rows.cells(first_slot + first + i)[row] = codes[i];

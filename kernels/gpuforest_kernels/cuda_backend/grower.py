@@ -43,7 +43,7 @@ FEWEST_WARPS = 32
 #: How each size of node is compiled. A thread keeps AHEAD loads in flight, and RESIDENT blocks
 #: should fit on a multiprocessor.
 LARGE = {"SMALL": False, "THREADS": 512, "AHEAD": 4, "RESIDENT": 2}
-MIDDLING = {"SMALL": False, "THREADS": 32, "AHEAD": 2, "RESIDENT": 32, "EVICT": 0, "NOINLINE": 0}
+MIDDLING = {"SMALL": False, "THREADS": 32, "AHEAD": 2, "RESIDENT": 32}
 SMALL = {"SMALL": True, "THREADS": 32, "AHEAD": 1, "RESIDENT": 32}
 
 # As in the kernels: the sizes of workspace.cuh's structs, and the constants of these names.

@@ -159,11 +159,8 @@ __device__ inline Buckets buckets_of(Rows rows, const u16* cells) {
 }
 
 // The best cut between buckets, as a `Split` has it. Codes below the first count as in it.
-#if NOINLINE
-__noinline__
-#endif
-    __device__ inline Leader search_buckets(Rows rows, const Channels& channels, const u16* cells,
-                                            Buckets buckets) {
+__device__ inline Leader search_buckets(Rows rows, const Channels& channels, const u16* cells,
+                                        Buckets buckets) {
     int first = buckets.first, shift = buckets.shift,
         n_bins = ((buckets.last - first) >> shift) + 1;
     auto bin_of = [&](int code) {
