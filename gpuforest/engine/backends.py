@@ -1,5 +1,6 @@
 """Choosing a backend. This is the only module above the protocol that knows their names."""
 
+import contextlib
 import functools
 import os
 import re
@@ -44,9 +45,9 @@ def choose_backend(
     on_cpu = work / THREAD_SPEED / min(threads, _usable_cores()) ** 0.75
     saved = on_cpu - n_steps * STEP_SECONDS - n_bytes / BUS_SPEED
     if name == "auto" and saved > 0 and _start().is_repaid(saved) and cuda_problem() is None:
-        backend = _cuda(0)
-        if n_bytes < backend.workspace_bytes():
-            return backend
+        with contextlib.suppress(RuntimeError):  # other programs may have filled or locked it
+            if n_bytes < _cuda(0).workspace_bytes():
+                return _cuda(0)
     if name == "numpy" or (name == "auto" and numba_problem()):
         return NumpyBackend(threads)
     if problem := numba_problem():

@@ -18,7 +18,7 @@ from gpuforest.engine.backends import THREAD_SPEED, choose_backend
 from gpuforest.inputs.device import to_host
 from gpuforest.model_file import load
 from tests.cuda.cases import fit_and_compare, make_case
-from tests.emulation import emulate_cuda
+from tests.emulation import driver, emulate_cuda
 from tests.engine.cases import assert_same_forest, assert_same_trees, trees_of
 
 SECOND = THREAD_SPEED  # of work, on one thread
@@ -56,6 +56,15 @@ def test_auto_leaves_the_gpu_to_jobs_that_suit_it():
         assert auto(2, n_steps=1000) == "numba"
         assert auto(1e6, n_bytes=open_device().total_bytes) == "numba"
         assert (auto(0.02), auto(0.02, n_bytes=200_000_000)) == ("cuda", "numba")
+
+
+def test_auto_goes_on_if_the_gpu_cannot_be_opened(monkeypatch):
+    def full():
+        raise driver.CUDARuntimeError(2)
+
+    with emulate_cuda():
+        monkeypatch.setattr(driver.cuda.runtime, "memGetInfo", full)
+        assert auto(2) == "numba"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

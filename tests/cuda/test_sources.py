@@ -63,3 +63,10 @@ def test_the_constants_are_those_of_the_python_side():
     assert constants("structures.cuh") == expected | {"ALL_LANES": 2**32 - 1}
     assert constants("randomness.cuh") == {"FEW": randomness.FEW, "ROUNDS": randomness.ROUNDS}
     assert constants("gain.cuh") == {"MANTISSA_START": arithmetic.MANTISSA_START}
+    for file, name in [
+        ("rows.cuh", "GROUP"),
+        ("histogram.cuh", "MARGIN"),
+        ("categories.cuh", "LEVEL_ARRAYS"),
+    ]:
+        assert constants(file)[name] == getattr(grower, name)
+    assert structures.SMALL_NODE << constants("subtrees.cu")["STACK"] - 1 >= grower.MOST_MIDDLING

@@ -9,7 +9,8 @@ small         up to 64             a warp finishes the subtree in shared memory
 ============  ===================  ============================================================
 
 The sizes are taken in that order, since the trees do not depend on it. The queues stay on the
-device, and the host reads their lengths once for each level of large nodes.
+device, and the host reads their lengths once for each level of large nodes, and each stage of
+middling ones.
 """
 
 from typing import NamedTuple
@@ -182,10 +183,8 @@ class Grower:
         while lengths[1]:
             counters[1:4] = 0
             lesser = most // STAGE if most // STAGE >= 2 * SMALL_NODE else SMALL_NODE
-            nodes, queues = (
-                queues.lesser,
-                queues._replace(lesser=queue(SMALL_NODE), most_lesser=lesser),
-            )
+            nodes = queues.lesser
+            queues = queues._replace(lesser=queue(SMALL_NODE), most_lesser=lesser)
             self._grow_subtrees(MIDDLING, queues, nodes, lengths[1], most)
             lengths, most = counters.tolist(), lesser
         counters[1:4] = 0
