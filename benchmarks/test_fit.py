@@ -20,7 +20,8 @@ def check(figures, workload):
 )
 def test_fit(name, contender, workload, enter, measure, fitted):
     model = fitted[name, contender] = enter(contender)
-    rounds = 1 if model.slow or (workload.large and contender != OURS) else 3
+    # A short fit needs many rounds, since the system may run both threads on one core for it.
+    rounds = 1 if model.slow else 3 if workload.large else 11
     figures = measure("fit", name, contender, model.fit, rounds=rounds)
     figures.update(model.quality())
     check(figures, workload)
