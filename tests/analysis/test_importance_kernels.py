@@ -3,6 +3,7 @@
 import _thread
 import functools
 import pickle
+import signal
 import threading
 from dataclasses import replace
 
@@ -155,7 +156,10 @@ def test_trees_from_other_rows_are_refused():
         tree_rises(job, analysis.trees)
 
 
-def test_ctrl_c_ends_the_kernels():
+def test_ctrl_c_ends_the_kernels(request):
+    # A shell starts a background job with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     analysis = analyze("classes", "numba")
     expected = analysis.permutation_importance()
     threading.Timer(0.3, _thread.interrupt_main).start()
