@@ -12,6 +12,7 @@ from .exceptions import list_exceptions
 from .grafting import graft
 from .grower import WHOLE_TREE, grow_trees
 from .harvest import Harvest, Nursery, allocate_nursery
+from .lanes import LANES
 from .predicting import read_only
 from .workspace import Blueprint, Workspace
 
@@ -79,7 +80,7 @@ class Batch:
 
     def _nursery(self, n_trees: int, n_rows: int) -> Nursery:
         n_nodes = 2 * min(n_rows, 1 << min(self._rules.max_depth, 31))
-        return allocate_nursery(n_trees * n_nodes, 2 * n_trees * n_rows, n_trees)
+        return allocate_nursery(n_trees * n_nodes + 2 * LANES, 2 * n_trees * n_rows, n_trees)
 
     def _fill(self, nursery: Nursery, trees: range, branch: Branch) -> Nursery:
         """Grow some trees, or a branch of one, in this nursery or else in a larger one."""

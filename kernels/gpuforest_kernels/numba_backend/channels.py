@@ -36,7 +36,10 @@ from .workspace import Channels, Node, Workspace
 
 @inline
 def scale_for(bound: float, n_bits: int) -> float:
-    """The largest power of two, up to 2¹⁰⁰⁰, that keeps `bound` below 2 ** `n_bits`."""
+    """The largest power of two, up to 2¹⁰⁰⁰, that keeps `bound` below 2 ** `n_bits`.
+
+    Of one bound, or of lanes of them.
+    """
     exponent = (reinterpret(bound, int64) >> 52) - 1022
     return reinterpret((min(n_bits - exponent, 1000) + 1023) << 52, float64)
 
@@ -75,9 +78,18 @@ def mean(ws: Workspace, node: Node, low: float, high: float) -> float:
 
 
 @inline
+def narrowing_shift(weight: int) -> int:
+    return max(0, 64 - leading_zeros(weight) - NARROW_BITS)
+
+
+@inline
+def narrowed(masters: Lanes, shift: int | Lanes) -> Lanes:
+    return maximum(convert(masters >> shift, int32), 1)
+
+
+@inline
 def _narrow_weights(ws: Workspace, node: Node, at: int) -> Lanes:
-    shift = max(0, 64 - leading_zeros(node.weight) - NARROW_BITS)
-    weights = maximum(convert(load(ws.masters, node.start + at) >> shift, int32), 1)
+    weights = narrowed(load(ws.masters, node.start + at), narrowing_shift(node.weight))
     weights = where(first_lanes(node.size - at), weights, 0)
     store(ws.amounts, at, weights)
     return weights

@@ -87,7 +87,7 @@ def _store_units(ws: Workspace, channel: int, sums: tuple[Lanes, Lanes, Lanes, L
 
 
 @inline
-def _add(
+def add_where(
     sums: tuple[Lanes, Lanes, Lanes, Lanes], masks: tuple[Lanes, Lanes, Lanes, Lanes], amount: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     return (
@@ -130,13 +130,16 @@ def _sum_left(ws: Workspace, channels: Channels, first: int, pitch: int) -> None
         amounts, targets, done = ws.amounts, ws.amounts + ws.half, 2
         for row in range(channels.size):
             masks = _on_left(cuts, cells, row)
-            sums, weights = _add(sums, masks, targets[row]), _add(weights, masks, amounts[row])
+            sums, weights = (
+                add_where(sums, masks, targets[row]),
+                add_where(weights, masks, amounts[row]),
+            )
         _store_units(ws, 0, sums)
         _store_units(ws, 1, weights)
     for channel in range(done, channels.n_channels):
         sums, amounts = (zero, zero, zero, zero), ws.amounts + ws.source[channel]
         for row in range(ws.begin[channel], ws.end[channel]):
-            sums = _add(sums, _on_left(cuts, cells, row), amounts[row])
+            sums = add_where(sums, _on_left(cuts, cells, row), amounts[row])
         _store_units(ws, channel, sums)
 
 

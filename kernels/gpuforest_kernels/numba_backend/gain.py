@@ -94,23 +94,39 @@ def left_weight(channels: Channels, left: Span, pitch: int) -> Lanes:
 
 
 @inline
-def gains(ws: Workspace, channels: Channels, left: Span, pitch: int) -> Lanes:
-    """The gains of the cuts with channel c at ``left[c * pitch]``; −1 where one is not allowed."""
+def weigh_sides(
+    ws: Workspace, channels: Channels, left: Span, pitch: int
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Which cuts are allowed, and the weights on their left and on their right."""
     weight = left_weight(channels, left, pitch)
     allowed = (weight > 0) & (weight < channels.weight)
     if channels.n_channels > channels.n_sums:
         rows, least = load(left, channels.n_sums * pitch), ws.rules.min_samples_leaf
         allowed &= (rows >= least) & (rows <= channels.size - least)
-    on_left, on_right = convert(weight, float32), convert(channels.weight - weight, float32)
-    if channels.criterion >= ENTROPY:
-        return where(allowed, _other_gains(ws, channels, left, pitch, on_left, on_right), -1)
+    return allowed, convert(weight, float32), convert(channels.weight - weight, float32)
+
+
+@inline
+def quadratic_gains(
+    totals: Span, channels: Channels, left: Span, pitch: int, on_left: Lanes, on_right: Lanes
+) -> Lanes:
+    """Gini and squared error."""
     score = splat(0, float32)
     for channel in range(channels.n_terms):
         sums = load(left, channel * pitch)
-        here, there = convert(sums, float32), convert(ws.totals[channel] - sums, float32)
+        here, there = convert(sums, float32), convert(totals[channel] - sums, float32)
         contrast = here * on_right - there * on_left
         score += contrast * contrast
-    return where(allowed, score / (on_left * on_right), -1)
+    return score / (on_left * on_right)
+
+
+@inline
+def gains(ws: Workspace, channels: Channels, left: Span, pitch: int) -> Lanes:
+    """The gains of the cuts with channel c at ``left[c * pitch]``; −1 where one is not allowed."""
+    allowed, on_left, on_right = weigh_sides(ws, channels, left, pitch)
+    if channels.criterion >= ENTROPY:
+        return where(allowed, _other_gains(ws, channels, left, pitch, on_left, on_right), -1)
+    return where(allowed, quadratic_gains(ws.totals, channels, left, pitch, on_left, on_right), -1)
 
 
 @routine

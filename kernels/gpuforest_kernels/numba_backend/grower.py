@@ -17,26 +17,18 @@ from ..structures import (
     Targets,
 )
 from .categories import assign_sides
-from .channels import class_channels, mean, target_channels, target_range
+from .channels import class_channels, target_channels, target_range
 from .compiling import inline, kernel, merged, routine
 from .gain import decrease
 from .harvest import Nursery
+from .lanes import LANES
 from .partition import measure_sides, partition
 from .randomness import derive
+from .recording import Plot, Record, close_gaps, file_entries, leaf, renumbered, write_node
 from .search import best_split, draw_group
 from .spans import Span, is_set, share, spans
-from .workspace import STACK_WORDS, Channels, Node, Split, Workspace
-
-
-class Record(NamedTuple):
-    """What is written of a node, besides its weight, its decrease and its left child."""
-
-    feature: int
-    flags: int
-    value: float
-    n_entries: int
-    below: int
-    above: int
+from .twigs import add_twig, clear_twigs, grow_twigs
+from .workspace import STACK_WORDS, Channels, Node, Split, Workspace, may_split
 
 
 class Stem(NamedTuple):
@@ -53,6 +45,7 @@ class Stem(NamedTuple):
     buds: Array  # for each: its number, its node, the count of nodes so far, and the tree's weight
 
 
+_TWIG = LEAF - 1  # the feature of a node that is left to `twigs`
 BUD_WORDS = STACK_WORDS + 2
 WHOLE_TREE = Stem(0, 0, 0, 0, 0, 1, 0, np.zeros((0, BUD_WORDS), np.int64))
 
@@ -71,32 +64,6 @@ def _plant(ws: Workspace, targets: Targets, counts: Span, n_rows: int) -> int:
 @inline
 def _push(top: Span, number: int, node: Node) -> None:
     top[0], (top[1], top[2], top[3], top[4], top[5]) = number, node
-
-
-@routine
-def _mixed_leaf(ws: Workspace, node: Node, items: Span, shares: Span) -> tuple[float, int]:
-    """List a leaf's classes and shares. Returns its heaviest class and their number."""
-    targets, masters = ws.targets + node.start, ws.masters + node.start
-    count = weight = most = 0
-    heaviest = 0.0
-    for row in range(node.size):
-        weight += masters[row]
-        if row + 1 == node.size or targets[row + 1] != targets[row]:
-            items[count], shares[count] = targets[row], weight / node.weight
-            if weight > most:
-                most, heaviest = weight, targets[row]
-            count, weight = count + 1, 0
-    return heaviest, count
-
-
-@inline
-def _leaf(ws: Workspace, node: Node, low: float, high: float, items: Span, shares: Span) -> Record:
-    value, n_entries = low, 0
-    if low < high and ws.regression:
-        value = mean(ws, node, low, high)
-    elif low < high:
-        value, n_entries = _mixed_leaf(ws, node, items, shares)
-    return Record(LEAF, 0, value, n_entries, 0, 0)
 
 
 @inline
@@ -145,9 +112,10 @@ def _finish(
     ws: Workspace, node: Node, least_fall: float, items: Span, shares: Span
 ) -> tuple[Record, float, Node, Node]:
     """Make a node a split or a leaf. Returns its record, its fall in impurity, and any children."""
-    rules, (low, high) = ws.rules, target_range(ws, node)
-    smallest = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
-    if low < high and node.size >= smallest and node.depth < rules.max_depth:
+    low, high = target_range(ws, node)
+    if low < high and may_split(ws, node.size, node.depth):
+        if node.size <= ws.twig_rows:
+            return Record(_TWIG, 0, 0.0, 0, 0, 0), 0.0, node, node
         draw_group(ws, node, 0)
         if ws.regression:
             channels, scale = target_channels(ws, node, low, high)
@@ -158,57 +126,51 @@ def _finish(
         if split.gain >= 0 and fall >= least_fall:
             record, left, right = _divide(ws, node, channels, split, cells, items, shares)
             return record, fall, left, right
-    return _leaf(ws, node, low, high, items, shares), 0.0, node, node
+    return leaf(ws, node, low, high, items, shares), 0.0, node, node
 
 
 @routine
-def _grow_tree(
-    ws: Workspace, out: Nursery, stem: Stem, unit: float, origin: int, room: int, stop: Span
-) -> tuple[int, int]:
-    """Write a tree's nodes from `origin` on. Returns the numbers of nodes and entries.
+def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, room: int, stop: Span) -> tuple[int, int]:
+    """Write a tree's nodes. Returns the numbers of nodes and entries.
 
     It gives up, with 0 nodes, if told to stop or if the entries might pass `room`.
     """
-    trees, least_fall = out.trees, ws.rules.min_impurity_decrease * stem.tree_weight
-    n_nodes, n_entries, height, bud = 1, 0, 1, stem.buds
+    out, n_nodes, n_entries, height, n_buds = plot.out, 1, 0, 1, 0
     _push(ws.stack, 0, Node(0, stem.size, stem.depth, stem.key, stem.weight))
+    clear_twigs(ws)
     while height:
         height -= 1
         top = ws.stack + height * STACK_WORDS
         number, node = top[0], Node(top[1], top[2], top[3], top[4], top[5])
         if n_entries + node.size >= room or is_set(stop):
             return 0, 0
-        items, shares, at = out.items + n_entries, out.shares + n_entries, origin + number
         if node.size <= stem.most and node.size >= stem.least and number:
+            bud, n_buds = stem.buds + n_buds * BUD_WORDS, n_buds + 1
             _push(bud, number, node)
             bud[STACK_WORDS], bud[STACK_WORDS + 1] = n_nodes, stem.tree_weight
-            bud = bud + BUD_WORDS
-            trees.feature[at], trees.n_entries[at], trees.left[at] = LEAF, 0, 0
+            write_node(plot, number, Record(LEAF, 0, 0.0, 0, 0, 0), 0, 0.0, 0)
             continue
-        record, fall, left, right = _finish(ws, node, least_fall, items, shares)
-        trees.feature[at], trees.flags[at] = record.feature, record.flags
-        trees.value[at], trees.n_entries[at] = record.value, record.n_entries
-        trees.weight[at], trees.decrease[at], trees.left[at] = node.weight * unit, fall * unit, 0
-        out.cuts[at], out.above[at] = record.below, record.above
+        items, shares = out.items + n_entries, out.shares + n_entries
+        record, fall, left, right = _finish(ws, node, plot.least_fall, items, shares)
+        write_node(plot, number, record, node.weight, fall, n_nodes * (record.feature > LEAF))
         if record.n_entries:
             out.first_entry[number] = n_entries
             n_entries += record.n_entries
-        if record.feature != LEAF:
-            trees.left[at] = n_nodes
+        if record.feature > LEAF:
             _push(top, n_nodes + 1, right)
             _push(top + STACK_WORDS, n_nodes, left)
             n_nodes, height = n_nodes + 2, height + 2
+        elif record.feature == _TWIG:
+            if add_twig(ws, plot, number, node, n_nodes):
+                n_entries = grow_twigs(ws, plot, n_entries, int64(LANES))
+            n_nodes += 2 * node.size - 2
+    if ws.twig_rows:
+        n_entries = grow_twigs(ws, plot, n_entries, int64(1))
+        n_nodes = close_gaps(ws, plot, n_nodes, n_entries > 0)
+        for each in range(n_buds):
+            bud = stem.buds + each * BUD_WORDS
+            bud[0], bud[STACK_WORDS] = renumbered(ws, bud[0]), renumbered(ws, bud[STACK_WORDS])
     return n_nodes, n_entries
-
-
-@inline
-def _file_entries(out: Nursery, origin: int, n_nodes: int, filed: int) -> None:
-    """Copy a tree's entries into node order."""
-    for node in range(n_nodes):
-        first = out.first_entry[node]
-        for entry in range(first, first + out.trees.n_entries[origin + node]):
-            out.trees.item[filed], out.trees.share[filed] = out.items[entry], out.shares[entry]
-            filed += 1
 
 
 @kernel
@@ -237,11 +199,12 @@ def grow_trees(
             stem = Stem(size, 0, key, weight, weight, stem.least, stem.most, stem.buds)
         origin, filed = trees.node_start[tree], trees.entry_start[tree]
         room = len(nursery.items) - filed
-        n_nodes, n_entries = _grow_tree(ws, out, stem, bags.unit, origin, room, spans(stop))
+        plot = Plot(out, origin, bags.unit, ws.rules.min_impurity_decrease * stem.tree_weight)
+        n_nodes, n_entries = _grow_tree(ws, plot, stem, room, spans(stop))
         if n_nodes == 0:
             return False
         if n_entries:
-            _file_entries(out, origin, n_nodes, filed)
+            file_entries(out, origin, n_nodes, filed)
         trees.node_start[tree + 1] = origin + n_nodes
         trees.entry_start[tree + 1] = filed + n_entries
     return True

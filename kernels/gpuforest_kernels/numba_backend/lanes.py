@@ -1,8 +1,9 @@
 """Explicit vector code: a Numba type for 16 numbers side by side.
 
-Lanes support arithmetic and comparisons, among themselves or with a scalar. A comparison gives a
-mask, which is lanes of booleans. LLVM lowers all this to whatever vectors the CPU has. Integer
-lanes wrap, and float lanes round as IEEE 754 says, with nothing fused or reordered.
+Lanes support ``lanes[i]``, and arithmetic and comparisons, among themselves or with a scalar. A
+comparison gives a mask, which is lanes of booleans. LLVM lowers all this to whatever vectors the
+CPU has. Integer lanes wrap, and float lanes round as IEEE 754 says, with nothing fused or
+reordered.
 """
 
 import operator
@@ -13,7 +14,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .spans import I64, SpanType, address, call, widened
+from .spans import I64, SpanType, address, call, make_span, widened
 
 Lanes: TypeAlias = Any
 LANES = 16
@@ -142,6 +143,18 @@ for _name, _symbol in {
     "ne": "!=",
 }.items():
     _define(getattr(operator, _name), _comparison(_symbol), compares=True)
+_define(min, _choice("<"))
+
+
+@type_callable(operator.getitem)
+def _type_lane(_: Any) -> Any:
+    return lambda lanes, index: widened(lanes.dtype) if isinstance(lanes, LanesType) else None
+
+
+@lower_builtin(operator.getitem, LanesType, types.Integer)
+def _read_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    item = builder.extract_element(*args)
+    return context.cast(builder, item, signature.args[0].dtype, signature.return_type)
 
 
 def _pairwise(symbol: str) -> Any:
@@ -211,6 +224,18 @@ def store(_: Any, cells: SpanType, index: types.Integer, value: Any) -> Any:
         e.builder.store(e.spread(vector, value), e.pointer(target, at), align=e.alignment.constant)
 
     return types.none(cells, types.int64, value), _emit(lanes, body)
+
+
+@intrinsic
+def by_lanes(_: Any, cells: SpanType) -> Any:
+    """The same memory as a span whose item i is ``cells[16 * i : 16 * i + 16]``."""
+    result = SpanType(LanesType(cells.dtype))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, size = (builder.extract_value(args[0], field) for field in (0, 1))
+        return make_span(context, builder, result, data, builder.sdiv(size, I64(LANES)))
+
+    return result(cells), emit
 
 
 @intrinsic
@@ -306,6 +331,23 @@ def repeat_last(_: Any, lanes: LanesType) -> Any:
     """The last lane's number in every lane."""
     last = _indices([LANES - 1] * LANES)
     return lanes(lanes), _emit(lanes, lambda e, v: e.builder.shuffle_vector(v, v, last))
+
+
+@intrinsic
+def rotated(_: Any, lanes: LanesType, count: types.Integer) -> Any:
+    """In lane i, the number of lane ``(i + count) % 16``."""
+
+    def body(e: _Emitter, vector: Any, by: Any) -> Any:
+        result = vector
+        for step in (1, 2, 4, 8):
+            order = _indices([(lane + step) % LANES for lane in range(LANES)])
+            wanted = e.builder.icmp_unsigned("!=", e.builder.and_(by, I64(step)), I64(0))
+            result = e.builder.select(
+                wanted, e.builder.shuffle_vector(result, result, order), result
+            )
+        return result
+
+    return lanes(lanes, types.int64), _emit(lanes, body)
 
 
 def _bits(e: _Emitter, mask: Any) -> Any:

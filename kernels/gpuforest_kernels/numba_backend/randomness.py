@@ -1,5 +1,7 @@
 """The keys and permutations of `gpuforest_kernels.randomness`, compiled."""
 
+from typing import NamedTuple
+
 from numba import float64, int32, int64, uint32, uint64
 
 from ..randomness import FEW, GOLDEN, MIX_1, MIX_2, ROUNDS, SCRAMBLE_1, SCRAMBLE_2, SCRAMBLE_3
@@ -16,7 +18,7 @@ from .lanes import (
     store,
     where,
 )
-from .spans import scratch
+from .spans import Span, scratch
 
 
 @inline
@@ -30,6 +32,11 @@ def _mix(state: Lanes) -> Lanes:
 @inline
 def derive(key: int, index: int) -> int:
     return _mix(uint64(key) + (uint64(index) + uint64(1)) * GOLDEN)
+
+
+@inline
+def derive_each(keys: Lanes, index: int) -> Lanes:
+    return _mix(keys + (uint64(index) + uint64(1)) * GOLDEN)
 
 
 @inline
@@ -58,22 +65,9 @@ def _rotate(place: Lanes, line: Lanes, length: Lanes) -> Lanes:
 
 
 @inline
-def shuffle(first: int, key: int, size: int) -> Lanes:
-    """Where the permutation sends `first` and the next 15 numbers, as int32."""
-    numbers = reinterpret(lane_numbers(), uint32)
-    low, high = uint64(key), uint64(key) >> uint64(32)
-    if size <= FEW:
-        tickets = scratch(FEW, uint32)
-        for at in range(0, size, LANES):
-            store(tickets, at, _ticket(numbers + at, low, high))
-        own, rank = _ticket(numbers + first, low, high), splat(0, int32)
-        for other in range(size):
-            rank = where(own > tickets[other], rank + 1, rank)
-        return rank
-
+def _permute(place: Lanes, low: int, high: int, size: int) -> Lanes:
     bits = (64 - leading_zeros(size - 1)) // 2
     width, full_rows, rest = 1 << bits, size >> bits, size & ((1 << bits) - 1)
-    place = numbers + first + ((high * uint64(size)) >> uint64(32))
     place = minimum(place, place - size)
     row, column = place >> bits, place & (width - 1)
     for _ in range(ROUNDS):
@@ -83,3 +77,51 @@ def shuffle(first: int, key: int, size: int) -> Lanes:
         row = _rotate(row, column + low, height)
         low += high
     return reinterpret((row << bits) | column, int32)
+
+
+@inline
+def _rank(own: Lanes, tickets: Span, size: int) -> Lanes:
+    rank = splat(0, int32)
+    for other in range(size):
+        rank = where(own > tickets[other], rank + 1, rank)
+    return rank
+
+
+@inline
+def shuffle(first: int, key: int, size: int) -> Lanes:
+    """Where the permutation sends `first` and the next 15 numbers, as int32."""
+    numbers = reinterpret(lane_numbers(), uint32)
+    low, high = uint64(key), uint64(key) >> uint64(32)
+    if size <= FEW:
+        tickets = scratch(FEW, uint32)
+        for at in range(0, size, LANES):
+            store(tickets, at, _ticket(numbers + at, low, high))
+        return _rank(_ticket(numbers + first, low, high), tickets, size)
+    return _permute(numbers + first + ((high * uint64(size)) >> uint64(32)), low, high, size)
+
+
+class Shuffles(NamedTuple):
+    """Sixteen permutations, one in each lane."""
+
+    low: Lanes
+    high: Lanes
+    offset: Lanes
+    tickets: Span
+
+
+@inline
+def prepare_shuffles(keys: Lanes, size: int, room: Span) -> Shuffles:
+    """For uint64 `keys`. There must be `room` for `FEW` lanes of uint32."""
+    low, high = convert(keys, uint32), convert(keys >> 32, uint32)
+    for number in range(size if size <= FEW else 0):
+        room[number] = _ticket(splat(number, uint32), low, high)
+    return Shuffles(low, high, convert((keys >> 32) * size >> 32, uint32), room)
+
+
+@inline
+def shuffle_each(numbers: Lanes, shuffles: Shuffles, size: int) -> Lanes:
+    """Where each permutation sends its lane's number. Both are int32."""
+    own, low, high = reinterpret(numbers, uint32), shuffles.low, shuffles.high
+    if size <= FEW:
+        return _rank(_ticket(own, low, high), shuffles.tickets, size)
+    return _permute(own + shuffles.offset, low, high, size)

@@ -79,7 +79,7 @@ def address(context: Any, builder: Any, cells: Any, index: Any, count: Any = 1) 
     return builder.gep(builder.extract_value(cells, 0), [index])
 
 
-def _make(context: Any, builder: Any, span_type: SpanType, data: Any, size: Any) -> Any:
+def make_span(context: Any, builder: Any, span_type: SpanType, data: Any, size: Any) -> Any:
     blank = context.get_value_type(span_type)(ir.Undefined)
     data = builder.bitcast(data, blank.type.elements[0])
     return builder.insert_value(builder.insert_value(blank, data, 0), size, 1)
@@ -100,7 +100,7 @@ def _to_spans(context: Any, builder: Any, given: types.Type, value: Any) -> Any:
     if isinstance(given, types.Array):
         assert given.layout == "C"
         view = context.make_array(given)(context, builder, value)
-        return _make(context, builder, SpanType(given.dtype), view.data, view.nitems)
+        return make_span(context, builder, SpanType(given.dtype), view.data, view.nitems)
     return value
 
 
@@ -125,7 +125,7 @@ def scratch(_: Any, size: types.IntegerLiteral, kind: types.NumberClass) -> Any:
         with builder.goto_entry_block():  # Numba's own helper would zero it, item by item
             data = builder.alloca(block)
         data.align = 64  # a vector that straddles two cache lines costs double
-        return _make(context, builder, result, data, I64(size.literal_value))
+        return make_span(context, builder, result, data, I64(size.literal_value))
 
     return result(size, kind), emit
 
@@ -139,7 +139,7 @@ def recast(_: Any, cells: SpanType, kind: types.NumberClass) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data, size = (builder.extract_value(args[0], field) for field in (0, 1))
         size = builder.sdiv(builder.mul(size, I64(old)), I64(new))
-        return _make(context, builder, result, data, size)
+        return make_span(context, builder, result, data, size)
 
     return result(cells, kind), emit
 
@@ -238,7 +238,7 @@ def _type_advance(_: Any) -> Any:
 @lower_builtin(operator.getitem, SpanType, types.Integer)
 def _read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     index = context.cast(builder, args[1], signature.args[1], types.int64)
-    value = builder.load(address(context, builder, args[0], index))
+    value = builder.load(address(context, builder, args[0], index), align=1)
     return context.cast(builder, value, signature.args[0].dtype, signature.return_type)
 
 
@@ -246,7 +246,7 @@ def _read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     index = context.cast(builder, args[1], signature.args[1], types.int64)
     value = context.cast(builder, args[2], signature.args[2], signature.args[0].dtype)
-    builder.store(value, address(context, builder, args[0], index))
+    builder.store(value, address(context, builder, args[0], index), align=1)
     return context.get_dummy_value()
 
 
@@ -255,7 +255,7 @@ def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     index = context.cast(builder, args[1], signature.args[1], types.int64)
     data = address(context, builder, args[0], index, 0)
     size = builder.sub(builder.extract_value(args[0], 1), index)
-    return _make(context, builder, signature.return_type, data, size)
+    return make_span(context, builder, signature.return_type, data, size)
 
 
 @intrinsic

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..structures import BUCKET_BITS, SMALL_NODE, Array, Encoded, Rules, Targets
+from ..structures import BUCKET_BITS, ENTROPY, SMALL_NODE, Array, Encoded, Rules, Targets
+from .compiling import inline
 from .exceptions import Exceptions
 from .lanes import LANES
 
@@ -22,6 +23,8 @@ GROUP = LANES  #: Candidates are drawn and gathered this many at a time.
 SPARE_SLOT = 2 << BUCKET_BITS
 HISTOGRAM_PITCH = SPARE_SLOT + LANES
 UNITS = 4  #: Vectors of thresholds that the exact search holds in registers at once.
+#: A `twigs` queue for each of 2, 3–4, 5–8 and 9–16 rows, and the words and twigs that one holds.
+N_QUEUES, TWIG_WORDS, QUEUE_LENGTH = 4, 8, 4 * LANES
 _LINE = 64  # bytes
 
 
@@ -69,6 +72,7 @@ class Workspace(NamedTuple):
     incomplete: bool
     regression: bool
     rules: Rules
+    twig_rows: int  # up to which a node is left to `twigs`
 
     # A node's rows lie side by side, in one half or the other, and a split moves them across.
     half: int
@@ -76,6 +80,12 @@ class Workspace(NamedTuple):
     masters: Array
     targets: Array
     stack: Array
+
+    # Only if there are twigs. Pair r is the nodes 2r − 1 and 2r.
+    queues: Array
+    queued: Array
+    gaps_before: Array  # each pair
+    kept_pairs: Array
 
     # Only if there are exceptions. A place is a row's position within the node being searched.
     place_of_row: Array
@@ -105,6 +115,23 @@ class Workspace(NamedTuple):
     level_sums: Array
     level_keys: Array
     level_order: Array
+
+
+@inline
+def may_split(ws: Workspace, size: int, depth: int) -> bool:
+    """Of one node, or of lanes of them."""
+    smallest = max(ws.rules.min_samples_split, 2 * ws.rules.min_samples_leaf)
+    return (size >= smallest) & (depth < ws.rules.max_depth)
+
+
+def _twig_rows(encoded: Encoded, targets: Targets, rules: Rules) -> int:
+    n_rows = len(encoded.codes)
+    # A twig sets numbers aside for a leaf to each row, and a shallow tree has no room for them.
+    roomy = 1 << min(rules.max_depth, 31) >= n_rows
+    # Classes part early, so it takes a large tree to fill the lanes.
+    plentiful = targets.n_classes == 0 or (n_rows >= 1024 and rules.max_features < LANES)
+    simple = rules.criterion < ENTROPY and not encoded.tables.categorical.any()
+    return LANES * (roomy and plentiful and simple)
 
 
 def flat(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
@@ -149,12 +176,17 @@ class Blueprint:
             "incomplete": encoded.incomplete,
             "regression": targets.n_classes == 0,
             "rules": rules,
+            "twig_rows": _twig_rows(encoded, targets, rules),
             "half": half,
         }
         own = {
             "rows": (2 * half, "u4"),
             "masters": (2 * half, "i8"),
             "targets": (2 * half, "f8"),
+            "queues": (N_QUEUES * TWIG_WORDS * QUEUE_LENGTH, "i8"),
+            "queued": (N_QUEUES, "i4"),
+            "gaps_before": (half, "i4"),
+            "kept_pairs": (half, "i4"),
             "place_of_row": (n_rows * exceptions.listed, "u4"),
             "run_of_place": (n_rows * exceptions.listed, "u2"),
             "members": (n_rows * exceptions.listed, "u4"),

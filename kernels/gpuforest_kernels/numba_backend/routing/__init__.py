@@ -5,7 +5,6 @@ routes     a model, packed for each walk when it is first wanted
 track      the trees, as the quicker walk reads them
 tiling     the rows, likewise
 sprinting  that walk
-picking    its loads and stores of scattered lanes
 """
 
 from .routers import NO_COUNTS, cells_of, choose_router

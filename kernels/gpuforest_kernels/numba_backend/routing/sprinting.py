@@ -34,9 +34,9 @@ from ..lanes import (
     trailing_zeros,
     where,
 )
+from ..picking import append, pick
 from ..spans import Span, recast, scratch, spans
 from ..walking import Cells
-from .picking import append, pick
 from .tiling import Stored, Tile, cell, clear, fill
 from .track import FLAG_BITS, LEFT_LEAF, RIGHT_LEAF, Track
 

@@ -13,9 +13,9 @@ from numba.extending import overload
 from ...structures import MISSING, Array
 from ..compiling import inline
 from ..lanes import LANES, Lanes, bits, convert, load, splat, store, where
+from ..picking import pick
 from ..spans import Span, scratch
 from ..walking import Cells
-from .picking import pick
 from .track import Track
 
 _INLINE = {"forceinline": True, "_nrt": False, "error_model": "numpy"}

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from ..lanes import I32, LANES, LanesType
-from ..spans import I64, SpanType, address, call
+from .lanes import I32, LANES, LanesType
+from .spans import I64, SpanType, address, call
 
 _HALF = LANES // 2
 #: For each mask of eight lanes, the numbers of those that it selects, then of the others.
