@@ -77,9 +77,9 @@ class Job:
                 scoreboard.add(model, self.training.encoded.codes, counts)
 
     def _grow_batch(self, batch: range, scoreboard: Scoreboard | None) -> Trees:
-        training, bags, cuts = self.training, self.sampler.bags(batch), None
+        training, bags = self.training, self.sampler.bags(batch)
         if self.max_leaf_nodes:
-            trees = grow_best_first(training, bags, self.rules, self.max_leaf_nodes)
+            trees, cuts = grow_best_first(training, bags, self.rules, self.max_leaf_nodes)
         else:
             trees, cuts = training.backend.grow(
                 training.encoded, training.targets, bags, self.rules

@@ -1,4 +1,4 @@
-"""Growing trees best-first to `max_leaf_nodes`.
+"""Growing trees best-first to `max_leaf_nodes`, with a backend that grows only whole trees.
 
 Best-first growth takes a split once it has taken all whose paths have no smaller decrease. So a
 tree that is grown only down to some floor on the decrease, and still has enough leaves, contains
@@ -12,21 +12,31 @@ from typing import Any
 
 import numpy as np
 from gpuforest_kernels import trees as tree_tools
-from gpuforest_kernels.structures import Bags, Rules, Trees
+from gpuforest_kernels.shortcuts import Shortcuts
+from gpuforest_kernels.structures import Array, Bags, Rules, Trees
 
+from gpuforest.engine.refitting import refit_leaves
 from gpuforest.engine.training import Training
 
 _PIECE_NODES = 1 << 17  # which stay in a core's cache
 # The first floor is the root's impurity over this many times the leaves. Each next one is lower by
-# the same factor. A leaf's last bits depend on it, so it is part of the one-seed contract.
+# the same factor.
 _FLOOR_STEP = 32
 
 
-def grow_best_first(training: Training, bags: Bags, rules: Rules, n_leaves: int) -> Trees:
-    """A host tree for each bag. Call it inside ``backend.active()``."""
+def grow_best_first(
+    training: Training, bags: Bags, rules: Rules, n_leaves: int
+) -> tuple[Trees, Array]:
+    """A tree for each bag, and their cuts. Call it inside ``backend.active()``."""
+    backend, encoded = training.backend, training.encoded
     rules = rules._replace(max_depth=min(rules.max_depth, n_leaves - 1))
+    if isinstance(backend, Shortcuts):
+        return backend.grow_best_first(encoded, training.targets, bags, rules, n_leaves)
     floors = [*_floors(training, rules, n_leaves), rules.min_impurity_decrease]
-    return _grow(training, bags, rules, n_leaves, floors)
+    trees = _grow(training, bags, rules, n_leaves, floors)
+    cuts = backend.cuts(trees, encoded.tables)
+    refit_leaves(training, bags, trees, cuts)
+    return trees, cuts
 
 
 def _grow(
@@ -84,11 +94,11 @@ def _best_first(trees: Trees, n_splits: int) -> np.ndarray:
     # Single items are quickest through these. Only a split has a left child.
     marked, lefts, decreases = marks.data, trees.left.data, trees.decrease.data
     for root in trees.node_start[:-1][too_large].tolist():
-        heap = [(0.0, root)]
-        for _ in range(n_splits):
-            node = heappop(heap)[1]
+        heap = [(0.0, 0, root)]  # of equal decreases, the first found
+        for turn in range(n_splits):
+            node = heappop(heap)[2]
             marked[node], left = True, root + lefts[node]
             for child in (left, left + 1):
                 if lefts[child]:
-                    heappush(heap, (-decreases[child], child))
+                    heappush(heap, (-decreases[child], turn, child))
     return marks

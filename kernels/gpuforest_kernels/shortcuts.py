@@ -5,11 +5,19 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from .proximity import Mates
-from .structures import Array, Model
+from .structures import Array, Bags, Encoded, Model, Rules, Targets, Trees
 
 
 @runtime_checkable
 class Shortcuts(Protocol):
+    def grow_best_first(
+        self, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules, n_leaves: int
+    ) -> tuple[Trees, Array]:
+        """As `Backend.grow`, but only until a tree has `n_leaves`.
+
+        The split with the largest decrease is made next or, of equals, the one found first.
+        """
+
     def sweep(self, model: Model, matrix: Array, column: int, points: Array, hard: bool) -> Array:
         """The sum of `vote` over the rows, with `column` set to each point: [points, width].
 

@@ -71,7 +71,7 @@ def splits_by_depth(
     return levels
 
 
-def _entry_nodes(trees: Trees) -> np.ndarray:
+def entry_nodes(trees: Trees) -> np.ndarray:
     """For each entry, the index of its node."""
     nodes = np.flatnonzero(trees.n_entries > 0)
     return nodes.repeat(trees.n_entries[nodes])
@@ -81,7 +81,7 @@ def leaf_shares(trees: Trees) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The leaves of classification trees as (node, class, share) triples."""
     is_leaf = trees.feature == LEAF
     pure = np.flatnonzero(is_leaf & (trees.n_entries == 0))
-    owner = _entry_nodes(trees)
+    owner = entry_nodes(trees)
     mixed = is_leaf[owner]
     return (
         np.concatenate([pure, owner[mixed]]),
@@ -125,7 +125,7 @@ def collapse(trees: Trees, keep_split: np.ndarray, n_classes: int) -> Trees:
     dropped = np.ones(len(owner), bool)
     dropped[kept] = False
 
-    entry_node = _entry_nodes(trees)
+    entry_node = entry_nodes(trees)
     unchanged = ~dropped[entry_node] & (fields["n_entries"][owner[entry_node]] > 0)
     node, item, share = owner[entry_node[unchanged]], trees.item[unchanged], trees.share[unchanged]
     if n_classes:

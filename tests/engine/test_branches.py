@@ -23,7 +23,7 @@ def trunks(monkeypatch):
 def test_branches_change_nothing(seed, trunks):
     case, changes = random_case(seed), {"n_estimators": (1, 2, 5)[seed % 3], "max_depth": 25}
     found = case.fit(backend="numba", n_jobs=4, **changes)
-    assert trunks or len(case.X) < 30 or case.parameters["max_leaf_nodes"] == 2
+    assert trunks or len(case.X) < 30 or case.parameters["max_leaf_nodes"]
     assert_same_forest(found, case.fit(backend="numpy", **changes), case.X_new)
 
 

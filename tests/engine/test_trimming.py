@@ -1,13 +1,12 @@
-"""Growing only down to a floor gives the tree that trimming a full one does."""
+"""Growing best-first, or only down to a floor, gives the tree that trimming a full one does."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.engine import trimming
 from gpuforest.engine.growing import Job
-from tests.engine.cases import assert_same_trees, trees_of
+from tests.engine.cases import assert_same_forest, assert_same_trees, random_case, trees_of
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(400, 4))
@@ -26,22 +25,36 @@ SCORE = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=400)
         ),
     ],
 )
-def test_floors_change_no_split(kind, y, more, backend, monkeypatch):
-    def fit():
+def test_floors_change_nothing(kind, y, more, backend, monkeypatch):
+    def fit(name):
         settings = {"max_leaf_nodes": 10, "random_state": 0, "oob_score": False} | more
-        return trees_of(kind(8, backend=backend, **settings).fit(X, y))
+        return trees_of(kind(8, backend=name, **settings).fit(X, y))
 
     sizes, trim = [], trimming._trim
     monkeypatch.setattr(trimming, "_trim", lambda *a: sizes.append(a[0].n_trees) or trim(*a))
     monkeypatch.setattr(trimming, "_FLOOR_STEP", 2)
-    found = fit()
+    expected = fit("numpy")
     assert len(set(sizes)) > 1  # some trees, and not all, were grown again
     monkeypatch.setattr(Job, "batches", lambda _, trees: [trees[:3], trees[3:]])
-    assert_same_trees(fit(), found)
-
+    assert_same_trees(fit(backend), expected)
     monkeypatch.setattr(trimming, "_FLOOR_STEP", 1000)
-    expected = fit()
-    for name in ("node_start", "feature", "left", "weight", "decrease", "item"):
-        assert_array_equal(getattr(found, name), getattr(expected, name))
-    assert_allclose(found.value, expected.value)
-    assert_allclose(found.share, expected.share)
+    assert_same_trees(fit(backend), expected)
+
+
+@pytest.mark.parametrize("seed", range(5000, 5060))
+def test_growing_best_first_gives_the_trimmed_trees(seed):
+    case = random_case(seed, most_trees=3)
+    changes = {"max_leaf_nodes": (2, 3, 7, 40, 150, 10**9)[seed % 6], "max_depth": None}
+    found, expected = (case.fit(backend=name, **changes) for name in ("numba", "numpy"))
+    assert_same_forest(found, expected, case.X_new)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y"), [(RandomForestRegressor, SCORE), (RandomForestClassifier, SCORE.round())]
+)
+def test_two_leaves_are_a_stump_to_the_bit(kind, y, backend):
+    def fit(**limit):
+        forest = kind(3, backend=backend, bootstrap=False, random_state=0, **limit)
+        return trees_of(forest.fit(X, y, sample_weight=np.exp(X[:, 3])))
+
+    assert_same_trees(fit(max_leaf_nodes=2), fit(max_depth=1))

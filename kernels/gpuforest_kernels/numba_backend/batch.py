@@ -25,13 +25,20 @@ _BRANCH_VISITS = 1_500_000
 
 class Batch:
     def __init__(
-        self, host: HostBackend, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules
+        self,
+        host: HostBackend,
+        encoded: Encoded,
+        targets: Targets,
+        bags: Bags,
+        rules: Rules,
+        most_leaves: int = 0,
     ) -> None:
         self._host, self._encoded, self._targets = host, encoded, targets
         self._bags, self._rules = bags, rules
+        self._most_leaves = min(most_leaves, len(encoded.codes) + 1)
         n_gathers = len(bags.keys) * rules.max_features * min(rules.max_depth, 10)
         exceptions = list_exceptions(host, encoded, n_gathers)
-        self._blueprint = Blueprint(encoded, exceptions, targets, rules)
+        self._blueprint = Blueprint(encoded, exceptions, targets, rules, self._most_leaves)
         self._own, self._stop = threading.local(), np.zeros(1, np.uint8)
 
     def grow(self) -> tuple[Trees, Array]:
@@ -74,13 +81,18 @@ class Batch:
 
     def _count_divided(self) -> int:
         """The trees to grow in branches: those of a last round that would leave threads idle."""
-        n_threads, deep = self._host.parallelism, self._rules.max_depth > 4
+        n_threads, deep = (
+            self._host.parallelism,
+            self._rules.max_depth > 4 and not self._most_leaves,
+        )
         n_rounds, rest = divmod(len(self._bags.keys), n_threads)
         return rest if deep and n_rounds < 8 and 4 * rest <= 3 * n_threads else 0
 
     def _nursery(self, n_trees: int, n_rows: int) -> Nursery:
-        n_nodes = 2 * min(n_rows, 1 << min(self._rules.max_depth, 31))
-        return allocate_nursery(n_trees * n_nodes + 2 * LANES, 2 * n_trees * n_rows, n_trees)
+        n_nodes = 2 * min(n_rows, 1 << min(self._rules.max_depth, 31), self._most_leaves or n_rows)
+        spare = 2 * LANES + 6 * self._most_leaves  # for `twigs` and `best_first`
+        n_entries = (2 * n_trees + (self._most_leaves > 0)) * n_rows
+        return allocate_nursery(n_trees * n_nodes + spare, n_entries, n_trees)
 
     def _fill(self, nursery: Nursery, trees: range, branch: Branch) -> Nursery:
         """Grow some trees, or a branch of one, in this nursery or else in a larger one."""

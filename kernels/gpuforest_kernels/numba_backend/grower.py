@@ -16,6 +16,7 @@ from ..structures import (
     Bags,
     Targets,
 )
+from .best_first import clear_heap, hold, release, settle
 from .categories import assign_sides
 from .channels import class_channels, target_channels, target_range
 from .compiling import inline, kernel, merged, routine
@@ -28,7 +29,7 @@ from .recording import Plot, Record, close_gaps, file_entries, leaf, renumbered,
 from .search import best_split, draw_group
 from .spans import Span, is_set, share, spans
 from .twigs import add_twig, clear_twigs, grow_twigs
-from .workspace import STACK_WORDS, Channels, Node, Split, Workspace, may_split
+from .workspace import STACK_WORDS, Channels, Node, Split, Workspace, may_split, peek, push
 
 
 class Stem(NamedTuple):
@@ -59,11 +60,6 @@ def _plant(ws: Workspace, targets: Targets, counts: Span, n_rows: int) -> int:
         rows[size], masters[size], values[size] = row, counts[row], targets.values[row]
         size += counts[row] > 0
     return size
-
-
-@inline
-def _push(top: Span, number: int, node: Node) -> None:
-    top[0], (top[1], top[2], top[3], top[4], top[5]) = number, node
 
 
 @inline
@@ -129,6 +125,19 @@ def _finish(
     return leaf(ws, node, low, high, items, shares), 0.0, node, node
 
 
+@merged
+def _end_twigs(
+    ws: Workspace, plot: Plot, stem: Stem, n_buds: int, n_nodes: int, n_entries: int
+) -> tuple[int, int]:
+    """Returns the tree's final numbers of nodes and entries."""
+    n_entries = grow_twigs(ws, plot, n_entries, int64(1))
+    n_nodes = close_gaps(ws, plot, n_nodes)
+    for each in range(n_buds):
+        bud = stem.buds + each * BUD_WORDS
+        bud[0], bud[STACK_WORDS] = renumbered(ws, bud[0]), renumbered(ws, bud[STACK_WORDS])
+    return n_nodes, n_entries
+
+
 @routine
 def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, room: int, stop: Span) -> tuple[int, int]:
     """Write a tree's nodes. Returns the numbers of nodes and entries.
@@ -136,41 +145,43 @@ def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, room: int, stop: Span) -> 
     It gives up, with 0 nodes, if told to stop or if the entries might pass `room`.
     """
     out, n_nodes, n_entries, height, n_buds = plot.out, 1, 0, 1, 0
-    _push(ws.stack, 0, Node(0, stem.size, stem.depth, stem.key, stem.weight))
+    push(ws.stack, 0, Node(0, stem.size, stem.depth, stem.key, stem.weight))
     clear_twigs(ws)
+    clear_heap(ws)
     while height:
         height -= 1
         top = ws.stack + height * STACK_WORDS
-        number, node = top[0], Node(top[1], top[2], top[3], top[4], top[5])
+        number, node = peek(top)
         if n_entries + node.size >= room or is_set(stop):
             return 0, 0
         if node.size <= stem.most and node.size >= stem.least and number:
             bud, n_buds = stem.buds + n_buds * BUD_WORDS, n_buds + 1
-            _push(bud, number, node)
+            push(bud, number, node)
             bud[STACK_WORDS], bud[STACK_WORDS + 1] = n_nodes, stem.tree_weight
-            write_node(plot, number, Record(LEAF, 0, 0.0, 0, 0, 0), 0, 0.0, 0)
+            write_node(plot, number, Record(LEAF, 0, 0.0, 0, 0, 0), 0, 0.0, 0, 0)
             continue
         items, shares = out.items + n_entries, out.shares + n_entries
         record, fall, left, right = _finish(ws, node, plot.least_fall, items, shares)
-        write_node(plot, number, record, node.weight, fall, n_nodes * (record.feature > LEAF))
-        if record.n_entries:
-            out.first_entry[number] = n_entries
-            n_entries += record.n_entries
-        if record.feature > LEAF:
-            _push(top, n_nodes + 1, right)
-            _push(top + STACK_WORDS, n_nodes, left)
+        first = n_nodes * (record.feature > LEAF)
+        n_entries = write_node(plot, number, record, node.weight, fall, first, n_entries)
+        if first and ws.most_leaves:
+            hold(ws, number, first, (node, left, right), fall)
+            n_nodes += 2
+        elif first:
+            push(top, n_nodes + 1, right)
+            push(top + STACK_WORDS, n_nodes, left)
             n_nodes, height = n_nodes + 2, height + 2
         elif record.feature == _TWIG:
             if add_twig(ws, plot, number, node, n_nodes):
                 n_entries = grow_twigs(ws, plot, n_entries, int64(LANES))
             n_nodes += 2 * node.size - 2
-    if ws.twig_rows:
-        n_entries = grow_twigs(ws, plot, n_entries, int64(1))
-        n_nodes = close_gaps(ws, plot, n_nodes, n_entries > 0)
-        for each in range(n_buds):
-            bud = stem.buds + each * BUD_WORDS
-            bud[0], bud[STACK_WORDS] = renumbered(ws, bud[0]), renumbered(ws, bud[STACK_WORDS])
-    return n_nodes, n_entries
+        if height == 0:
+            height = release(ws)
+    return (
+        _end_twigs(ws, plot, stem, n_buds, n_nodes, n_entries)
+        if ws.twig_rows
+        else (n_nodes, n_entries)
+    )
 
 
 @kernel
@@ -198,13 +209,16 @@ def grow_trees(
             key = int64(bags.keys[tree])
             stem = Stem(size, 0, key, weight, weight, stem.least, stem.most, stem.buds)
         origin, filed = trees.node_start[tree], trees.entry_start[tree]
-        room = len(nursery.items) - filed
-        plot = Plot(out, origin, bags.unit, ws.rules.min_impurity_decrease * stem.tree_weight)
+        # The leaves that `settle` makes need an entry for each row at most.
+        room = len(nursery.items) - filed - n_rows * (ws.most_leaves > 0)
+        least_fall = ws.rules.min_impurity_decrease * stem.tree_weight
+        plot = Plot(out, origin + 2 * ws.most_leaves, bags.unit, least_fall)
         n_nodes, n_entries = _grow_tree(ws, plot, stem, room, spans(stop))
         if n_nodes == 0:
             return False
-        if n_entries:
-            file_entries(out, origin, n_nodes, filed)
-        trees.node_start[tree + 1] = origin + n_nodes
-        trees.entry_start[tree + 1] = filed + n_entries
+        if ws.most_leaves:
+            n_nodes = settle(ws, plot, origin, n_entries)
+        if n_entries or ws.most_leaves:
+            filed = file_entries(out, origin, n_nodes, filed)
+        trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, filed
     return True

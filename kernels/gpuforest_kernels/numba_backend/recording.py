@@ -34,13 +34,27 @@ class Plot(NamedTuple):
 
 @inline
 def write_node(
-    plot: Plot, number: int, record: Record, weight: int, fall: float, left: int
-) -> None:
-    trees, at = plot.out.trees, plot.origin + number
+    plot: Plot, number: int, record: Record, weight: int, fall: float, left: int, n_entries: int
+) -> int:
+    """Its entries follow the tree's first `n_entries`. Returns how many there now are."""
+    out, trees, at = plot.out, plot.out.trees, plot.origin + number
     trees.feature[at], trees.flags[at], trees.left[at] = record.feature, record.flags, left
     trees.value[at], trees.n_entries[at] = record.value, record.n_entries
     trees.weight[at], trees.decrease[at] = weight * plot.unit, fall * plot.unit
-    plot.out.cuts[at], plot.out.above[at] = record.below, record.above
+    out.cuts[at], out.above[at] = record.below, record.above
+    if record.n_entries:
+        out.first_entry[at] = n_entries
+    return n_entries + record.n_entries
+
+
+@inline
+def move_node(out: Nursery, old: int, new: int, left: int) -> None:
+    trees = out.trees
+    trees.feature[new], trees.flags[new] = trees.feature[old], trees.flags[old]
+    trees.value[new], trees.n_entries[new] = trees.value[old], trees.n_entries[old]
+    trees.weight[new], trees.decrease[new] = trees.weight[old], trees.decrease[old]
+    out.cuts[new], out.above[new], trees.left[new] = out.cuts[old], out.above[old], left
+    out.first_entry[new] = out.first_entry[old]
 
 
 @routine
@@ -70,13 +84,14 @@ def leaf(ws: Workspace, node: Node, low: float, high: float, items: Span, shares
 
 
 @inline
-def file_entries(out: Nursery, origin: int, n_nodes: int, filed: int) -> None:
-    """Copy a tree's entries into node order."""
-    for node in range(n_nodes):
+def file_entries(out: Nursery, origin: int, n_nodes: int, filed: int) -> int:
+    """Copy a tree's entries into node order, after those `filed`. Returns how many now are."""
+    for node in range(origin, origin + n_nodes):
         first = out.first_entry[node]
-        for entry in range(first, first + out.trees.n_entries[origin + node]):
+        for entry in range(first, first + out.trees.n_entries[node]):
             out.trees.item[filed], out.trees.share[filed] = out.items[entry], out.shares[entry]
             filed += 1
+    return filed
 
 
 @inline
@@ -86,7 +101,7 @@ def renumbered(ws: Workspace, number: int) -> int:
 
 
 @routine
-def close_gaps(ws: Workspace, plot: Plot, n_nodes: int, has_entries: bool) -> int:
+def close_gaps(ws: Workspace, plot: Plot, n_nodes: int) -> int:
     """Drop the pairs of siblings that are marked as `GAP`. Returns how many nodes are left."""
     out, trees, origin = plot.out, plot.out.trees, plot.origin
     n_pairs, n_kept = n_nodes >> 1, 0
@@ -97,13 +112,6 @@ def close_gaps(ws: Workspace, plot: Plot, n_nodes: int, has_entries: bool) -> in
     if n_kept == n_pairs:
         return n_nodes
     for number in range(1, 2 * n_kept + 1):
-        earlier = 2 * ws.kept_pairs[(number - 1) >> 1] - (number & 1)
-        new, old = origin + number, origin + earlier
-        trees.left[new] = renumbered(ws, trees.left[old])
-        trees.feature[new], trees.flags[new] = trees.feature[old], trees.flags[old]
-        trees.value[new], trees.n_entries[new] = trees.value[old], trees.n_entries[old]
-        trees.weight[new], trees.decrease[new] = trees.weight[old], trees.decrease[old]
-        out.cuts[new], out.above[new] = out.cuts[old], out.above[old]
-        if has_entries:
-            out.first_entry[number] = out.first_entry[earlier]
+        old = origin + 2 * ws.kept_pairs[(number - 1) >> 1] - (number & 1)
+        move_node(out, old, origin + number, renumbered(ws, trees.left[old]))
     return 2 * n_kept + 1

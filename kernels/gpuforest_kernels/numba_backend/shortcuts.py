@@ -1,4 +1,4 @@
-"""The shortcuts: `sweeping` and `pairing`, handed trees on threads."""
+"""The shortcuts: `best_first`, `sweeping` and `pairing`, handed trees on threads."""
 
 import itertools
 import threading
@@ -7,8 +7,9 @@ import numpy as np
 
 from ..host import HostBackend
 from ..proximity import Mates
-from ..structures import Array, Model
+from ..structures import Array, Bags, Encoded, Model, Rules, Targets, Trees
 from . import pairing, sweeping
+from .batch import Batch
 from .routing import cells_of
 
 # Fixed, so that the sums are the same on any number of threads.
@@ -20,6 +21,11 @@ _ROWS_PER_MASK_STEP = 256
 
 
 class ShortcutKernels(HostBackend):
+    def grow_best_first(
+        self, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules, n_leaves: int
+    ) -> tuple[Trees, Array]:
+        return Batch(self, encoded, targets, bags, rules, n_leaves).grow()
+
     def sweep(self, model: Model, matrix: Array, column: int, points: Array, hard: bool) -> Array:
         packed, n_trees = model.packed.packed(self), model.trees.n_trees
         shape = len(points), max(model.n_classes, 1)

@@ -148,10 +148,7 @@ def _write_mixed_leaf(ws: Workspace, plot: Plot, twig: Twig, n_entries: int) -> 
         )
     low, high = target_range(ws, node)
     record = leaf(ws, node, low, high, out.items + n_entries, out.shares + n_entries)
-    write_node(plot, twig.number, record, twig.weight, 0.0, 0)
-    if record.n_entries:
-        out.first_entry[twig.number] = n_entries
-    return n_entries + record.n_entries
+    return write_node(plot, twig.number, record, twig.weight, 0.0, 0, n_entries)
 
 
 @inline
@@ -166,7 +163,7 @@ def _place_children(
     while todo:
         lane, todo = trailing_zeros(todo), todo & todo - 1
         child = _get(words + lane, LANES)
-        write_node(plot, child.number, Record(LEAF, 0, low[lane], 0, 0, 0), child.weight, 0.0, 0)
+        write_node(plot, child.number, Record(LEAF, 0, low[lane], 0, 0, 0), child.weight, 0.0, 0, 0)
     todo = born & growing
     while todo:
         _enqueue(ws, _get(words + trailing_zeros(todo), LANES))
@@ -227,7 +224,7 @@ def _split(ws: Workspace, plot: Plot, words: Span, count: int, n_entries: int) -
         if gain >= 0 and fall >= plot.least_fall:
             flags, born = MISSING_LEFT * (missing_left >> lane & 1), born | 1 << lane
             record = Record(splits.feature[lane], flags, 0.0, 0, below[lane], above[lane])
-            write_node(plot, twig.number, record, twig.weight, fall, twig.first)
+            write_node(plot, twig.number, record, twig.weight, fall, twig.first, 0)
         else:
             n_entries = _write_mixed_leaf(ws, plot, twig, n_entries)
     n_entries = _place_children(ws, plot, left, left_low, left_pure, born, n_entries)

@@ -17,6 +17,7 @@ from ..structures import BUCKET_BITS, ENTROPY, SMALL_NODE, Array, Encoded, Rules
 from .compiling import inline
 from .exceptions import Exceptions
 from .lanes import LANES
+from .spans import Span
 
 GROUP = LANES  #: Candidates are drawn and gathered this many at a time.
 #: A channel's histogram holds two buckets at full resolution, then slots for unwanted rows.
@@ -37,6 +38,16 @@ class Node(NamedTuple):
 
 
 STACK_WORDS = 1 + len(Node._fields)  #: A waiting node's number within its tree, then the node.
+
+
+@inline
+def push(top: Span, number: int, node: Node) -> None:
+    top[0], (top[1], top[2], top[3], top[4], top[5]) = number, node
+
+
+@inline
+def peek(top: Span) -> tuple[int, Node]:
+    return top[0], Node(top[1], top[2], top[3], top[4], top[5])
 
 
 class Channels(NamedTuple):
@@ -72,6 +83,7 @@ class Workspace(NamedTuple):
     incomplete: bool
     regression: bool
     rules: Rules
+    most_leaves: int  # in a tree that is grown `best_first`, and otherwise 0
     twig_rows: int  # up to which a node is left to `twigs`
 
     # A node's rows lie side by side, in one half or the other, and a split moves them across.
@@ -86,6 +98,10 @@ class Workspace(NamedTuple):
     queued: Array
     gaps_before: Array  # each pair
     kept_pairs: Array
+
+    # Only for `best_first`.
+    heap: Array
+    families: Array  # for each split so far, as on the stack: its node, then its children
 
     # Only if there are exceptions. A place is a row's position within the node being searched.
     place_of_row: Array
@@ -152,7 +168,12 @@ class Blueprint:
     """
 
     def __init__(
-        self, encoded: Encoded, exceptions: Exceptions, targets: Targets, rules: Rules
+        self,
+        encoded: Encoded,
+        exceptions: Exceptions,
+        targets: Targets,
+        rules: Rules,
+        most_leaves: int,
     ) -> None:
         tables, n_rows = encoded.tables, len(encoded.codes)
         half = (n_rows // LANES + 3) * LANES
@@ -176,7 +197,8 @@ class Blueprint:
             "incomplete": encoded.incomplete,
             "regression": targets.n_classes == 0,
             "rules": rules,
-            "twig_rows": _twig_rows(encoded, targets, rules),
+            "most_leaves": most_leaves,
+            "twig_rows": 0 if most_leaves else _twig_rows(encoded, targets, rules),
             "half": half,
         }
         own = {
@@ -187,6 +209,8 @@ class Blueprint:
             "queued": (N_QUEUES, "i4"),
             "gaps_before": (half, "i4"),
             "kept_pairs": (half, "i4"),
+            "heap": (2 * most_leaves + 2, "i8"),
+            "families": (2 * most_leaves * 3 * STACK_WORDS, "i8"),
             "place_of_row": (n_rows * exceptions.listed, "u4"),
             "run_of_place": (n_rows * exceptions.listed, "u2"),
             "members": (n_rows * exceptions.listed, "u4"),

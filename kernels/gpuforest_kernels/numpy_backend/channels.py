@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arithmetic import scale_for
 from ..structures import ENTROPY, GINI, NARROW_BITS, SMALL_NODE, WIDE_BITS
 from .frontier import Frontier, Runs, bit_length
 
@@ -31,11 +32,6 @@ class Channels(NamedTuple):
     criterion: np.ndarray
     scale: np.ndarray  # of the weighted targets
     totals: np.ndarray  # [channels, nodes]
-
-
-def scale_for(bound: np.ndarray, n_bits: int) -> np.ndarray:
-    """The largest power of two, up to 2¹⁰⁰⁰, that keeps `bound` below 2 ** `n_bits`."""
-    return np.ldexp(1.0, np.minimum(n_bits - np.frexp(bound)[1], 1000))
 
 
 def _rounded(
