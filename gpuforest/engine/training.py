@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from gpuforest_kernels import encoding
 from gpuforest_kernels.protocol import Backend
+from gpuforest_kernels.shortcuts import Shortcuts
 from gpuforest_kernels.structures import Array, Encoded, Targets
 
 from gpuforest.engine.sampling import stable_order
@@ -95,6 +96,11 @@ def encode_table(backend: Backend, table: Table) -> Encoded:
         return backend.transpose(on_backend(backend, block)).T
 
     def read_columns(columns: slice) -> Array:
+        if isinstance(backend, Shortcuts):
+            cells = to_host(table.unchecked(slice(None), columns))
+            found = backend.take_in(cells, checksums.keys, checksums.sums[columns])
+            if found is not None:  # or else `block` says where the infinity is
+                return found.T
         block = table.block(columns=columns, move=by_columns)
         checksums.add(block, slice(None), columns)
         return block

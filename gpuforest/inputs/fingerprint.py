@@ -28,13 +28,13 @@ class Checksums:
     def __init__(self, xp: ModuleType, n_rows: int, schema: Schema) -> None:
         self._xp, self._schema = xp, schema
         # NumPy keeps a bit generator's raw stream the same from release to release.
-        self._keys = xp.asarray(np.random.PCG64(0).random_raw(n_rows))
-        self._keys |= np.uint64(1)
-        self._sums = xp.zeros(schema.n_features, np.uint64)
+        self.keys = xp.asarray(np.random.PCG64(0).random_raw(n_rows))
+        self.keys |= np.uint64(1)
+        self.sums = xp.zeros(schema.n_features, np.uint64)
 
     def add(self, block: Any, rows: slice, columns: slice) -> None:
         """`block` has the cells at these rows and columns of the table."""
-        xp, keys, sums = self._xp, self._keys[rows], self._sums[columns]
+        xp, keys, sums = self._xp, self.keys[rows], self.sums[columns]
         for down, across in tiles(xp, block.shape, not block.flags.f_contiguous):
             tile = block[down, across]
             if xp is np:
@@ -46,13 +46,13 @@ class Checksums:
         """Add a whole table, as a CSC matrix on the host. A zero has no bits, so adds nothing."""
         running = np.zeros(matrix.nnz + 1, np.uint64)
         terms = _canonical_bits(np, matrix.data[: matrix.nnz])
-        terms *= self._keys[matrix.indices[: matrix.nnz]]
+        terms *= self.keys[matrix.indices[: matrix.nnz]]
         np.cumsum(terms, out=running[1:])
-        self._sums += np.diff(running[matrix.indptr])
+        self.sums += np.diff(running[matrix.indptr])
 
     def fingerprint(self) -> str:
-        digest = hashlib.blake2b(to_host(self._sums).astype("<u8").tobytes(), digest_size=16)
-        digest.update(json.dumps([len(self._keys), sorted(self._schema.levels.items())]).encode())
+        digest = hashlib.blake2b(to_host(self.sums).astype("<u8").tobytes(), digest_size=16)
+        digest.update(json.dumps([len(self.keys), sorted(self._schema.levels.items())]).encode())
         return digest.hexdigest()
 
 

@@ -76,9 +76,12 @@ class Table:
         The result may be a view of the user's data, in any memory order: do not write to it.
         `move` takes the cells to where they will be used. Checking them there is faster.
         """
+        return self._checked(move(self.unchecked(rows, columns)), rows, columns)
+
+    def unchecked(self, rows: slice, columns: slice) -> Any:
+        """`block`, for a caller that looks for infinities itself."""
         with using_device(self.device):
-            block = self._read(rows, columns)
-        return self._checked(move(block), rows, columns)
+            return self._read(rows, columns)
 
     def reader(self, rows: slice) -> Reader:
         """Consecutive rows of a table on the host, for a CPU backend to take a block at a time."""

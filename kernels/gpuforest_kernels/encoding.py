@@ -1,4 +1,4 @@
-"""From values to 16-bit ranks. The tables are built here; a backend only looks values up."""
+"""From values to 16-bit ranks, a few columns at a time, and what the ranks stand for."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -43,8 +43,7 @@ def encode(
 
     def encode_chunk(chunk: slice) -> tuple[Tables, bool]:
         columns = backend.transpose(read_columns(chunk))
-        tables, incomplete = _tabulate(xp, columns, n_levels[chunk] > 0)
-        backend.encode(columns, tables, codes[:, chunk])
+        tables, incomplete = backend.encode(columns, n_levels[chunk] > 0, codes[:, chunk])
         with filing:  # in the order that the chunks finish
             first = shelf.n_items
             shelf.extend(len(tables.values), len(columns))[...] = tables.values
@@ -90,7 +89,7 @@ def take(
     return encoded._replace(codes=codes, tables=tables, stored=None)
 
 
-def _tabulate(xp: ModuleType, columns: Array, categorical: np.ndarray) -> tuple[Tables, bool]:
+def tabulate(xp: ModuleType, columns: Array, categorical: np.ndarray) -> tuple[Tables, bool]:
     """The tables of some columns, and whether a cell of them is missing."""
     ordered = xp.sort(columns, axis=1)  # NaN comes last
     incomplete = bool(xp.isnan(ordered[:, -1]).any())
@@ -145,6 +144,12 @@ def _ranges(
     return distinct[ends.ravel()], n_codes << xp.asarray(ranged)
 
 
+def range_budget(n_codes: Array) -> tuple[Array, Array]:
+    """Of so many codes: those for each tail and for the grid's lines, and for the quantiles."""
+    n_tail = n_codes // 16
+    return n_tail, n_codes - 3 * n_tail - 2 * COMMON - 1
+
+
 def _openings(
     xp: ModuleType, distinct: Array, firsts: np.ndarray, counts: np.ndarray, common: Array
 ) -> Iterator[Array]:
@@ -154,9 +159,7 @@ def _openings(
     gap, and around any `common` value. Two values to a code keep the table within the column's
     size.
     """
-    budgets = np.minimum(MAX_CODES, counts // 2)
-    n_tail = budgets // 16  # also the lines of the grid
-    n_quantiles = budgets - 3 * n_tail - 2 * COMMON - 1
+    n_tail, n_quantiles = range_budget(np.minimum(MAX_CODES, counts // 2))
     first, count, tail, quantiles = xp.asarray(np.stack([firsts, counts, n_tail, n_quantiles]))[
         ..., None
     ]

@@ -60,10 +60,10 @@ class Backend(ImportanceProtocol, ProximityProtocol, Protocol):
     def transpose(self, block: Array) -> Array:
         """A float matrix's transpose, C-contiguous. It may be a view."""
 
-    def encode(self, columns: Array, tables: Tables, codes: Array) -> None:
-        """Write into ``codes[i, j]`` the code of ``columns[j, i]``.
+    def encode(self, columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Tables, bool]:
+        """Write into ``codes[i, j]`` the code of ``columns[j, i]``. Returns `encoding.tabulate`.
 
-        A value's code is the last one that starts at or below it.
+        A value's code is the last one that starts at or below it. Tables may lie in any order.
         """
 
     def cuts(self, trees: Trees, tables: Tables) -> Array:

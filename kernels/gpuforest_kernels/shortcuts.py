@@ -10,6 +10,12 @@ from .structures import Array, Bags, Encoded, Model, Rules, Targets, Trees
 
 @runtime_checkable
 class Shortcuts(Protocol):
+    def take_in(self, block: Array, keys: Array, sums: Array) -> Array | None:
+        """`Backend.transpose`, or None if a cell is infinite. Adds the checksums to `sums`.
+
+        A column's is the sum of each cell's folded float64 bits times its row's key, as uint64.
+        """
+
     def grow_best_first(
         self, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules, n_leaves: int
     ) -> tuple[Trees, Array]:

@@ -14,6 +14,7 @@ from gpuforest.engine.backends import choose_backend
 from gpuforest.engine.training import encode_table
 from gpuforest.inputs import Table, fingerprint, learn_table
 from tests.emulation import emulate_cuda
+from tests.engine.cases import NUMERIC_COLUMNS
 
 X = np.random.default_rng(0).normal(size=(50, 20)).astype(np.float32)
 X[:4, 3] = np.nan, -0.0, 1e-42, -1e-45
@@ -45,6 +46,37 @@ def test_the_fingerprint_of_many_rows_is_one_hash_of_their_targets():
     assert forest._origin.fingerprint == digest.hexdigest()
 
 
+def awkward_columns(n_rows, dtype):
+    rng = np.random.default_rng(n_rows)
+    normal, steps = rng.normal(size=n_rows), rng.permutation(n_rows)
+    columns = [make(rng, n_rows) for make in NUMERIC_COLUMNS] + [
+        1 + steps * np.finfo(float).eps,  # too close for the keys to sort
+        1 + steps // 3 * 1e-6 + steps % 3 * np.finfo(float).eps,
+        steps % 4 * 0.5 - 3e15,
+        steps % 65_534 - 7.0,
+        steps % 65_535 * 0.1,
+        steps % 65_536 * 0.1,
+        np.where(rng.random(n_rows) < 0.1, normal.round(), normal),
+        np.where(rng.random(n_rows) < 0.1, np.nan, normal * 1e-39),
+        np.where(steps % 3, -np.nan, -0.0),
+        np.full(n_rows, np.nan),
+    ]
+    return np.array(columns).T.astype(dtype, order="C")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [1, 15, 16, 33, 500, 65_535, 90_000, 140_000])
+def test_numba_gives_numpys_codes_tables_and_fingerprint(n_rows, dtype):
+    def encoded(name):
+        table = learn_table(awkward_columns(n_rows, dtype))
+        codes, tables, incomplete, *_ = encode_table(choose_backend(name, 2), table)
+        ends = tables.start + (tables.n_codes << tables.ranged)
+        values = [tables.values[a:b].tobytes() for a, b in zip(tables.start, ends, strict=True)]
+        return codes, values, tables.ranged, incomplete, table.fingerprint()
+
+    np.testing.assert_equal(encoded("numba"), encoded("numpy"))
+
+
 def test_infinity_is_located(backend):
     cells = X.copy()
     cells[31, 12] = -np.inf
@@ -57,8 +89,8 @@ def test_a_device_groups_subnormals_as_the_host_does():
     rng, xp = np.random.default_rng(0), open_device().xp
     columns = (rng.normal(size=(2, 90_000)) * [[1e-39], [1e-38]]).astype(np.float32)
     columns[:, :500], columns[1, 500:2000] = 3e-41, np.nan
-    expected, _ = encoding._tabulate(np, columns, np.zeros(2, bool))
-    found, _ = encoding._tabulate(xp, xp.asarray(columns), np.zeros(2, bool))
+    expected, _ = encoding.tabulate(np, columns, np.zeros(2, bool))
+    found, _ = encoding.tabulate(xp, xp.asarray(columns), np.zeros(2, bool))
     assert expected.ranged.all()
     for ours, theirs in zip(found, expected, strict=True):
         assert_array_equal(ours.get(), theirs)
@@ -69,7 +101,7 @@ def test_the_host_waits_no_more_often_for_more_ranged_columns():
         with emulate_cuda() as machine:
             xp = open_device().xp
             columns = xp.asarray(np.tile(np.arange(70_000.0), (n_columns, 1)))
-            encoding._tabulate(xp, columns, np.zeros(n_columns, bool))
+            encoding.tabulate(xp, columns, np.zeros(n_columns, bool))
             return machine.synchronizations
 
     assert waits(3) == waits(2)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..encoding import code_order
+from ..encoding import code_order, tabulate
 from ..protocol import CUT_FIELDS, Item, Result
 from ..structures import Array, Bags, Encoded, Model, Rules, Tables, Tally, Targets, Trees, Urns
 from .arrays import C_TYPES, THREADS, Matrix, Packed, for_each
@@ -71,9 +71,11 @@ class CudaBackend(ImportanceKernels, ProximityKernels):
     def transpose(self, block: Array) -> Array:
         return self.xp.ascontiguousarray(block.T)
 
-    def encode(self, columns: Array, tables: Tables, codes: Array) -> None:
+    def encode(self, columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Tables, bool]:
+        tables, incomplete = tabulate(self.xp, columns, categorical)
         arguments, real = (columns, tables, Matrix.of(codes)), C_TYPES[columns.dtype.name]
         for_each(self.device, "encoding.cu", "encode", columns.size, *arguments, REAL=real)
+        return tables, incomplete
 
     def cuts(self, trees: Trees, tables: Tables) -> Array:
         cuts = self.xp.zeros(len(trees.feature), np.uint16)

@@ -21,7 +21,7 @@ from .importance import ImportanceKernels
 from .predicting import PredictionKernels, read_only
 from .proximity import ProximityKernels
 from .shortcuts import ShortcutKernels
-from .workspace import flat
+from .thresholds import place_thresholds
 
 _NO_CODES = np.empty(0, np.uint16)
 
@@ -38,8 +38,8 @@ class NumbaBackend(
     def allocate_codes(self, n_rows: int, n_features: int) -> Array:
         return np.empty((n_rows, n_features), np.uint16, code_order(n_rows, n_features))
 
-    def encode(self, columns: Array, tables: Tables, codes: Array) -> None:
-        encoding.encode(np.require(columns, requirements=["C", "A", "W"]), tables, *flat(codes))
+    def encode(self, columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Tables, bool]:
+        return encoding.encode(columns, categorical, codes)
 
     def cuts(self, trees: Trees, tables: Tables) -> Array:
         cuts = np.zeros(len(trees.feature), np.uint16)
@@ -47,7 +47,7 @@ class NumbaBackend(
         def locate(piece: range) -> None:
             part = read_only(tree_tools.select(trees, piece.start, piece.stop))
             nodes = slice(trees.node_start[piece.start], trees.node_start[piece.stop])
-            encoding.place_thresholds(part, tables, cuts[nodes], _NO_CODES)
+            place_thresholds(part, tables, cuts[nodes], _NO_CODES)
 
         self.map(locate, self.tree_pieces(trees.n_trees, len(cuts)))
         return cuts

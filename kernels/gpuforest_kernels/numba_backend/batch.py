@@ -7,13 +7,13 @@ import numpy as np
 from ..host import HostBackend, StoppedError
 from ..structures import Array, Bags, Encoded, Rules, Targets, Trees
 from .branches import Branch, grow_in_branches
-from .encoding import place_thresholds
 from .exceptions import list_exceptions
 from .grafting import graft
 from .grower import WHOLE_TREE, grow_trees
 from .harvest import Harvest, Nursery, allocate_nursery
 from .lanes import LANES
 from .predicting import read_only
+from .thresholds import place_thresholds
 from .workspace import Blueprint, Workspace
 
 #: Rows times candidates in a piece of work. It then takes a few milliseconds: long beside the

@@ -1,171 +1,274 @@
-"""Between values and codes: encoding cells, and placing the thresholds of new splits."""
+"""From values to codes, with the tables that `gpuforest_kernels.encoding.tabulate` defines.
 
-import math
+A column of whole numbers in a short range is looked up directly. Any other is sorted as *keys*:
+a value's leading bits, in an order-keeping form, and below them its row. Values that differ only
+in the bits that gave way are then put right, and one pass hands out the codes.
 
-from numba import float64, int32, int64
+The routines that take plain arrays are left for LLVM to vectorise.
+"""
 
-from ..structures import CATEGORICAL, LEAF, MISSING, Array, Tables, Trees
-from .compiling import inline, kernel
-from .lanes import LANES, load, splat, store, where
+from typing import NamedTuple
+
+import numpy as np
+from numba import float64, int64
+
+from ..encoding import COMMON, range_budget
+from ..structures import MAX_CODES, MISSING, Array, Tables
+from .compiling import inline, kernel, routine
+from .lanes import (
+    LANES,
+    bits,
+    convert,
+    highest,
+    leading_zeros,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+)
 from .spans import Span, choose, prefetch, scratch, spans
+from .workspace import flat
 
-# Searches advance together, a step each, so that their cache misses overlap.
-_SEARCHES = 64
-_NODES = 256
-_GRID = 16_384
-_FEW_CODES = 32
+_LAST_KEY = 2**63 - 1
+_MOST_MOVES = 8  # for each row, in putting a column right
+_ROUNDER = 1.5 * 2**52  # adding it leaves no fraction of a number within ±2⁵¹
+_AHEAD = 24  # rows, whose cells are already being loaded
+_STRIP = 512  # rows
 
-
-@inline
-def _grid_cell(value: float, lowest: float, scale: float) -> int:
-    """It never falls as the value rises. A missing value gets cell 0."""
-    place = (value - lowest) * scale
-    return int64(place if place > 0 else 0.0)
+_range_budget = inline(range_budget)
 
 
-@inline
-def _lay_grid(table: Span, n_codes: int, ranged: int, first_code: Span) -> tuple[float, float]:
-    """Spread even cells over a column's values, and note the first code that starts in or after
-    each. Returns the lowest value, and the cells to a unit of value.
-    """
-    n_cells = min(n_codes >> 1, _GRID - 3)
-    lowest, highest = float64(table[0]), float64(table[(n_codes << ranged) - 1])
-    scale = n_cells / (highest - lowest) if 1e-300 < highest - lowest < 1e300 else 0.0
-    lowest = lowest if scale else 0.0
-    for cell in range(n_cells + 3):
-        first_code[cell] = n_codes
-    for code in range(n_codes - 1, -1, -1):
-        first_code[_grid_cell(table[code << ranged], lowest, scale)] = code
-    for cell in range(n_cells, -1, -1):
-        first_code[cell] = min(first_code[cell], first_code[cell + 1])
-    return lowest, scale
+class Job(NamedTuple):
+    columns: Array  # [columns, rows]
+    lines: Array  # uint16[columns, rows]: their codes
+    tables: Tables
+    keys: Array  # int64[columns, rows], of which the first are for the columns in `unsorted`
+    unsorted: Array
+    counts: Array  # of the tables' values, of the unsorted columns, and of those that lack cells
+    ordered: Array  # a column's values
+    marks: Array  # uint16: the code of each whole number, or whether a distinct value starts one
 
 
-@inline
-def _count_codes(
-    values: Span, n_rows: int, table: Span, n_codes: int, codes: Span, row_step: int
-) -> None:
-    """Encode at least 16 values of a column with few codes, by comparing them with every one."""
-    found = scratch(LANES, int32)
-    for first in range(0, n_rows, LANES):
-        first = min(first, n_rows - LANES)
-        some, code = load(values, first), splat(0, int32)
-        for each in range(1, n_codes):
-            code = where(some >= table[each], code + 1, code)
-        store(found, 0, where(some == some, code, MISSING))
-        for each in range(LANES):
-            codes[(first + each) * row_step] = found[each]
-
-
-@kernel
-def encode(
-    column_array: Array, table_arrays: Tables, code_array: Array, row_step: int, column_step: int
-) -> None:
-    """A grid narrows each value down to a few codes, and bisection does the rest."""
-    tables, (n_columns, n_rows) = spans(table_arrays), column_array.shape
-    found, first_code = scratch(_SEARCHES, int64), scratch(_GRID, int32)
-    for column in range(n_columns):
-        table, ranged = tables.values + tables.start[column], tables.ranged[column]
-        values, codes = (
-            spans(column_array) + column * n_rows,
-            spans(code_array) + column * column_step,
-        )
-        n_codes = tables.n_codes[column]
-        if tables.categorical[column] or n_codes == 0:
-            for row in range(n_rows):
-                codes[row * row_step] = choose(
-                    values[row] != values[row], MISSING, int64(values[row])
-                )
-            continue
-        if n_codes <= _FEW_CODES and n_rows >= LANES:
-            _count_codes(values, n_rows, table, n_codes, codes, row_step)
-            continue
-        lowest, scale = _lay_grid(table, n_codes, ranged, first_code)
-        for first in range(0, n_rows, _SEARCHES):
-            some, count, remaining = values + first, min(_SEARCHES, n_rows - first), 1
-            for each in range(count):
-                cell = _grid_cell(some[each], lowest, scale)
-                code = found[each] = max(first_code[cell] - ranged, 0)
-                remaining = max(remaining, first_code[cell + 1] - code)
-            for each in range(count):  # so that the widest search stays within the table
-                found[each] = min(found[each], n_codes - remaining) << ranged
-            while remaining > 1:
-                stride = (remaining >> 1) << ranged
-                for each in range(count):
-                    at = found[each]
-                    found[each] = choose(table[at + stride] <= some[each], at + stride, at)
-                remaining -= remaining >> 1
-            for each in range(count):
-                code = choose(some[each] != some[each], MISSING, found[each] >> ranged)
-                codes[(first + each) * row_step] = code
-
-
-@inline
-def _search(
-    values: Span, places: Span, widths: Span, shifts: Span, wanted: Span, count: int
-) -> None:
-    """Advance each place, within its width of codes, to the last code at or below its value."""
-    open_searches, n_open = scratch(_NODES, int32), count
-    for each in range(count):
-        open_searches[each] = each
-    while n_open:
-        count, n_open = n_open, 0
-        for turn in range(count):
-            each = open_searches[n_open] = open_searches[turn]
-            half, shift = widths[each] >> 1, shifts[each]
-            further = places[each] + (half << shift)
-            place = places[each] = choose(values[further] <= wanted[each], further, places[each])
-            width = widths[each] = widths[each] - half
-            prefetch(values, place + (width >> 1 << shift))
-            n_open += width > 1
-
-
-@kernel
-def place_thresholds(
-    tree_arrays: Trees, table_arrays: Tables, cut_array: Array, above_array: Array
-) -> None:
-    """Give each numeric split its threshold and the cut that matches it.
-
-    On entry a split's cut is the last code on its left, and `above_array` has the first on its
-    right. If that is empty, the thresholds are already there and only the cuts are found.
-    """
-    trees, tables = spans(tree_arrays), spans(table_arrays)
-    cuts, above, values = spans(cut_array), spans(above_array), tables.values
-    splits, places = scratch(_NODES, int64), scratch(_NODES, int64)
-    widths, shifts, wanted = (
-        scratch(_NODES, int32),
-        scratch(_NODES, int32),
-        scratch(_NODES, float64),
+def encode(columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Tables, bool]:
+    (n_columns, n_rows), dtype = columns.shape, columns.dtype
+    columns = np.require(columns, requirements=["C", "A", "E"]).view()
+    columns.flags.writeable = False
+    lines = codes.T if codes.flags.f_contiguous else np.empty(columns.shape, np.uint16)
+    tables = Tables(
+        values=np.empty(columns.size + 1, dtype),
+        start=np.empty(n_columns, np.int64),
+        n_codes=np.empty(n_columns, np.int32),
+        ranged=np.empty(n_columns, np.uint8),
+        categorical=categorical.astype(np.uint8),
     )
-    fresh = len(above_array) > 0
-    for first in range(0, len(cut_array), _NODES):
-        count = 0
-        for node in range(first, min(first + _NODES, len(cut_array))):
-            splits[count] = node
-            count += (trees.feature[node] != LEAF) & (trees.flags[node] & CATEGORICAL == 0)
-        for each in range(count):
-            node = splits[each]
-            column = trees.feature[node]
-            shift = shifts[each] = tables.ranged[column]
-            place = places[each] = tables.start[column] + (cuts[node] << shift)
-            end = min(above[node] if fresh else MISSING, tables.n_codes[column])
-            width = widths[each] = end - cuts[node]
-            for distance in (0, width >> 1, width):
-                prefetch(values, place + (distance << shift))
-        for each in range(count):
-            node, place, shift = splits[each], places[each], shifts[each]
-            if not fresh:
-                wanted[each] = trees.value[node]
-            elif above[node] == MISSING:
-                wanted[each] = math.inf
-            else:
-                low = float64(values[place + shift])
-                high = float64(values[place + (widths[each] << shift)])
-                middle = low * 0.5 + high * 0.5
-                wanted[each] = middle if low < middle < high else low
-        _search(values, places, widths, shifts, wanted, count)
-        for each in range(count):
-            node, place, shift = splits[each], places[each], shifts[each]
-            cuts[node] = (place - tables.start[trees.feature[node]]) >> shift
-            if fresh:  # a threshold may not part the values of one code
-                trees.value[node] = max(wanted[each], float64(values[place + shift]))
+    job = Job(
+        columns,
+        lines,
+        tables,
+        keys := np.empty(columns.shape, np.int64),
+        unsorted := np.empty(n_columns, np.int64),
+        counts=np.zeros(3, np.int64),
+        ordered=np.empty(n_rows, dtype),
+        marks=np.empty(max(n_rows + 1, MAX_CODES), np.uint16),
+    )
+    _look_up_or_key(job)
+    done, n_unsorted = 0, job.counts[1]
+    keys[:n_unsorted].sort(axis=1)
+    while done < n_unsorted and (done := _hand_out(job, done)) < n_unsorted:
+        keys[done] = np.argsort(columns[unsorted[done]])
+    if not codes.flags.f_contiguous:
+        _write_rows(lines, *flat(codes))
+    return tables._replace(values=tables.values[: job.counts[0]]), bool(job.counts[2])
+
+
+@inline
+def _in_order(word: int) -> int:
+    """From a float64's bits to an integer of the same rank."""
+    return word ^ (word >> 63 & _LAST_KEY)
+
+
+@inline
+def _file_table(job: Job, column: int, n_codes: int, ranged: bool) -> None:
+    tables = job.tables
+    tables.start[column], tables.n_codes[column] = job.counts[0], n_codes
+    tables.ranged[column] = ranged
+    job.counts[0] += n_codes << ranged
+
+
+@routine
+def _subtract(values: Array, low: float, missing: int, numbers: Array) -> None:
+    for row in range(len(values)):
+        value = float64(values[row])
+        numbers[row] = int64(value - low if value == value else missing)
+
+
+@inline
+def _look_up(job: Job, column: int, low: float, n_numbers: int) -> None:
+    """Encode a column that has only some of the `n_numbers` whole numbers from `low`."""
+    n_rows, marks = job.columns.shape[1], spans(job.marks)
+    _subtract(job.columns[column], low, n_numbers, job.lines[column])
+    codes, table = spans(job.lines) + column * n_rows, spans(job.tables.values) + job.counts[0]
+    for number in range(n_numbers):
+        marks[number] = 0
+    for row in range(n_rows):
+        marks[codes[row]] = 1
+    n_codes, as_they_are = 0, job.tables.categorical[column] > 0
+    for number in range(n_numbers):
+        table[n_codes], present = low + number, marks[number]
+        marks[number] = choose(as_they_are, int64(low) + number, n_codes)
+        n_codes += present
+    marks[n_numbers] = MISSING
+    for row in range(n_rows):
+        codes[row] = marks[codes[row]]
+    _file_table(job, column, n_codes, False)
+
+
+@inline
+def _survey(values: Span, n_rows: int) -> tuple[float, float, bool, bool]:
+    """The lowest and the highest value, and whether any is missing, and any is not whole."""
+    low, high = splat(np.inf, float64), splat(-np.inf, float64)
+    lacking = other = 0
+    tail = scratch(LANES, float64)
+    for lane in range(LANES):
+        tail[lane] = values[max(n_rows - 1 - lane, 0)]
+    for at in range(0, n_rows, LANES):
+        some = convert(load(values, at), float64) if at + LANES <= n_rows else load(tail, 0)
+        low, high = minimum(some, low), maximum(some, high)  # which pass over NaN
+        lacking |= bits(some == some) != (1 << LANES) - 1
+        other |= bits(some + _ROUNDER - _ROUNDER != some)
+    return lowest(low), highest(high), lacking != 0, other != 0
+
+
+@inline
+def _row_mask(n_rows: int) -> int:
+    return (1 << 64 - leading_zeros(n_rows)) - 1
+
+
+@routine
+def _make_keys(values: Array, keys: Array) -> None:
+    leading = ~_row_mask(len(values))
+    for row in range(len(values)):
+        value = float64(values[row]) + 0.0
+        key = _in_order(reinterpret(value, int64)) if value == value else _LAST_KEY
+        keys[row] = key & leading | row
+
+
+@kernel
+def _look_up_or_key(job: Job) -> None:
+    n_columns, n_rows = job.columns.shape
+    for column in range(n_columns):
+        low, high, lacking, other = _survey(spans(job.columns) + column * n_rows, n_rows)
+        job.counts[2] += lacking
+        if low > high:  # every cell is missing
+            low = high = 0.0
+        short = not other and abs(low) < 2**50 and high - low < min(4 * n_rows, MAX_CODES - 1)
+        if short or job.tables.categorical[column]:
+            _look_up(job, column, low, int64(high - low) + 1)
+        else:
+            slot = job.counts[1]
+            job.unsorted[slot], job.counts[1] = column, slot + 1
+            _make_keys(job.columns[column], job.keys[slot])
+
+
+@inline
+def _put_right(values: Span, keys: Span, n_rows: int, ordered: Span) -> bool:
+    """Fill `ordered`, and finish the sort by insertion. Returns False if that would take long."""
+    row_mask, moves_left = _row_mask(n_rows), _MOST_MOVES * n_rows
+    for rank in range(n_rows):
+        prefetch(values, keys[min(rank + _AHEAD, n_rows - 1)] & row_mask)
+        ordered[rank] = values[keys[rank] & row_mask] + 0.0
+    for rank in range(1, n_rows):
+        value, key = ordered[rank], keys[rank]
+        while rank and value < ordered[rank - 1]:
+            ordered[rank], keys[rank] = ordered[rank - 1], keys[rank - 1]
+            rank, moves_left = rank - 1, moves_left - 1
+            ordered[rank], keys[rank] = value, key
+        if moves_left < 0:
+            return False
+    return True
+
+
+@inline
+def _seek(distinct: Span, count: int, place: int, value: float) -> int:
+    """The first place whose value is not lower, from a place near it."""
+    while place < count and distinct[place] < value:
+        place += 1
+    while place and distinct[place - 1] >= value:
+        place -= 1
+    return place
+
+
+@inline
+def _mark_openings(job: Job, distinct: Span, count: int) -> None:
+    """As `encoding._openings`."""
+    opens, ordered, n_rows = spans(job.marks), spans(job.ordered), len(job.ordered)
+    tail, n_quantiles = _range_budget(min(MAX_CODES, count // 2))
+    for place in range(count + 1):
+        opens[place] = 0
+    for step in range(tail):
+        opens[step] = opens[count - 1 - step] = 1
+    for rank in range(n_quantiles):
+        opens[tail + rank * (count - 2 * tail) // n_quantiles] = 1
+    low, high, place = float64(distinct[tail - 1]), float64(distinct[count - tail]), 0
+    for step in range(tail):
+        line = job.ordered.dtype.type(low * (1 - step / tail) + high * (step / tail))
+        place = _seek(distinct, count, place, line)
+        opens[place] = 1
+    place = 0
+    for step in range(COMMON):
+        value = ordered[step * n_rows // COMMON]
+        if value == value:
+            place = _seek(distinct, count, place, value)
+            opens[place] = opens[place + 1] = 1
+
+
+@kernel
+def _hand_out(job: Job, first: int) -> int:
+    """Encode the columns of the sorted keys from `first`. Returns the first that is not done."""
+    n_rows, ordered, opens = len(job.ordered), spans(job.ordered), spans(job.marks)
+    row_mask = _row_mask(n_rows)
+    for slot in range(first, job.counts[1]):
+        column, keys = job.unsorted[slot], spans(job.keys) + slot * n_rows
+        if not _put_right(spans(job.columns) + column * n_rows, keys, n_rows, ordered):
+            return slot
+        codes, table = spans(job.lines) + column * n_rows, spans(job.tables.values) + job.counts[0]
+        n_present = n_rows
+        while ordered[n_present - 1] != ordered[n_present - 1]:
+            n_present -= 1
+            codes[keys[n_present] & row_mask] = MISSING
+        last, previous, short = -1, np.nan, n_present <= MAX_CODES
+        for rank in range(n_present):
+            last, previous = last + (ordered[rank] != previous), float64(ordered[rank])
+            table[last] = previous
+            if short:
+                codes[keys[rank] & row_mask] = last
+        ranged = last >= MAX_CODES
+        if ranged:
+            _mark_openings(job, table, last + 1)
+        if not short:
+            last, place, previous = -1, -1, np.nan
+            for rank in range(n_present):
+                new, previous = ordered[rank] != previous, float64(ordered[rank])
+                place += new
+                opening = new & (opens[place] | (not ranged)) & 1
+                last += opening
+                codes[keys[rank] & row_mask] = last
+                if ranged:  # a code's first value, and its last so far
+                    table[2 * last + 1] = table[2 * last + 1 - opening] = previous
+        _file_table(job, column, last + 1, ranged)
+    return job.counts[1]
+
+
+@kernel
+def _write_rows(line_array: Array, code_array: Array, row_step: int, column_step: int) -> None:
+    n_columns, n_rows = line_array.shape
+    for top in range(0, n_rows, _STRIP):
+        for column in range(n_columns):
+            line, codes = (
+                spans(line_array) + column * n_rows,
+                spans(code_array) + column * column_step,
+            )
+            for row in range(top, min(top + _STRIP, n_rows)):
+                codes[row * row_step] = line[row]

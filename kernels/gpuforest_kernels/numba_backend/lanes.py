@@ -290,7 +290,9 @@ def convert(_: Any, lanes: LanesType, kind: types.NumberClass) -> Any:
     def body(e: _Emitter, vector: Any, _: Any) -> Any:
         target = e.context.get_value_type(LanesType(new))
         if e.real and isinstance(new, types.Float):
-            return e.builder.fptrunc(vector, target)
+            return (e.builder.fpext if new.bitwidth > old.bitwidth else e.builder.fptrunc)(
+                vector, target
+            )
         if e.real:
             return e.builder.fptosi(e.call("llvm.rint.{0}", e.vector, vector), target)
         if isinstance(new, types.Float):

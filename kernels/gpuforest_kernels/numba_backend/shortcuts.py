@@ -1,4 +1,4 @@
-"""The shortcuts: `best_first`, `sweeping` and `pairing`, handed trees on threads."""
+"""The shortcuts: `intake`, `best_first`, `sweeping` and `pairing`, handed trees on threads."""
 
 import itertools
 import threading
@@ -10,6 +10,7 @@ from ..proximity import Mates
 from ..structures import Array, Bags, Encoded, Model, Rules, Targets, Trees
 from . import pairing, sweeping
 from .batch import Batch
+from .intake import take_in
 from .routing import cells_of
 
 # Fixed, so that the sums are the same on any number of threads.
@@ -21,6 +22,12 @@ _ROWS_PER_MASK_STEP = 256
 
 
 class ShortcutKernels(HostBackend):
+    def take_in(self, block: Array, keys: Array, sums: Array) -> Array | None:
+        in_place = block.flags.f_contiguous and block.flags.aligned
+        columns = np.asarray(block.T) if in_place else np.empty(block.shape[::-1], block.dtype)
+        columns.flags.writeable = False  # for one Numba type
+        return columns if take_in(cells_of(block), not in_place, columns, keys, sums) else None
+
     def grow_best_first(
         self, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules, n_leaves: int
     ) -> tuple[Trees, Array]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import trees as tree_tools
+from ..encoding import tabulate
 from ..host import HostBackend
 from ..reader import Reader
 from ..structures import (
@@ -37,8 +38,10 @@ class NumpyBackend(ImportanceKernels, ProximityKernels, HostBackend):
     def allocate_codes(self, n_rows: int, n_features: int) -> Array:
         return np.empty((n_rows, n_features), np.uint16, "F")
 
-    def encode(self, columns: Array, tables: Tables, codes: Array) -> None:
+    def encode(self, columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Tables, bool]:
+        tables, incomplete = tabulate(np, columns, categorical)
         encoding.encode(columns, tables, codes)
+        return tables, incomplete
 
     def cuts(self, trees: Trees, tables: Tables) -> Array:
         numeric = (trees.feature != LEAF) & (trees.flags & CATEGORICAL == 0)
