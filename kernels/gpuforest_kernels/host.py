@@ -1,16 +1,16 @@
-"""What the two CPU backends share: host arrays, and threads that Ctrl-C and fork leave sound."""
+"""What the two CPU backends share: host arrays, and the division of work among threads."""
 
-import functools
 import itertools
-import os
+import math
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from .crew import Crew, submit
 from .protocol import Item, Result
 from .structures import Array
 
@@ -18,20 +18,10 @@ from .structures import Array
 WORTH_A_THREAD = 20_000
 
 
-class StoppedError(Exception):
-    """Ends an item of `HostBackend.map` that has seen `stop` set. It never reaches the caller."""
-
-
-@functools.cache
-def _threads(process: int) -> ThreadPoolExecutor:
-    """Threads start on demand and are reused. A forked child has none of its parent's."""
-    return ThreadPoolExecutor(4096, "gpuforest")
-
-
 def meanwhile(function: Callable[[], Result], steps: int) -> Callable[[], Result]:
     """Start `function` on a thread, if its `steps` are worth one. Returns what waits for it."""
     if steps >= 5 * WORTH_A_THREAD:
-        return _threads(os.getpid()).submit(function).result
+        return submit(function).result
     result = function()
     return lambda: result
 
@@ -89,46 +79,45 @@ class HostBackend:
         calling thread then only waits, as it could not hear Ctrl-C from inside a kernel.
         """
         items = list(items)
-        n_threads = min(self.parallelism, len(items)) - (stop is None)
-        if n_threads <= 0:
+        if stop is None and min(self.parallelism, len(items)) <= 1:
             return [function(item) for item in items]
-        flag = np.zeros(1, np.uint8) if stop is None else stop
         results: list[Any] = [None] * len(items)
-        errors: dict[int, BaseException] = {}
-        tickets = itertools.count()
 
-        def work() -> None:
-            while not flag[0] and (index := next(tickets)) < len(items):
-                try:
-                    results[index] = function(items[index])
-                except StoppedError:
-                    return
-                except BaseException as error:
-                    errors[index] = error
-                    flag[0] = 1
+        def keep(index: int) -> None:
+            results[index] = function(items[index])
 
-        try:
-            helpers = [_threads(os.getpid()).submit(work) for _ in range(n_threads)]
-            if stop is None:
-                work()
-            while wait(helpers, 0.1).not_done:  # with no timeout, Windows would not deliver Ctrl-C
-                pass
-        except BaseException:
-            flag[0] = 1
-            raise
-        if errors:
-            try:
-                raise errors[min(errors)]  # the one that a single thread would have met
-            finally:
-                errors.clear()  # or their tracebacks, which lead back here, would keep the arrays
+        self.drain(keep, deque(range(len(items))), stop)
         return results
+
+    def drain(
+        self, function: Callable[[Item], None], queue: deque[Item], stop: np.ndarray | None = None
+    ) -> None:
+        """As `map`, from the left of a queue to which `function` may add."""
+        Crew(function, queue, self.parallelism, stop).run()
 
     def pieces(self, count: int, smallest: int = 1, largest: int | None = None) -> list[range]:
         """Split ``range(count)`` evenly into a multiple of the threads, within the given sizes."""
-        rounds = 1 if largest is None else -(-count // (largest * self.parallelism))
-        n_pieces = max(1, min(rounds * self.parallelism, count // smallest))
+        n_threads = self._threads_for(count // smallest)
+        rounds = 1 if largest is None else -(-count // (largest * n_threads))
+        n_pieces = max(1, min(rounds * n_threads, count // smallest))
         edges = [count * piece // n_pieces for piece in range(n_pieces + 1)]
         return [range(*pair) for pair in itertools.pairwise(edges)]
+
+    def tapering(self, count: int, smallest: int, last: int, largest: int) -> list[range]:
+        """As `pieces`, but each round takes half of what is left, until a piece is down to `last`.
+
+        So there are few, and yet the threads finish together.
+        """
+        n_threads, found, done = self.parallelism, [], 0
+        while n_threads > 1 and (size := min((count - done) // (2 * n_threads), largest)) > last:
+            found += [range(at, at + size) for at in range(done, done + n_threads * size, size)]
+            done += n_threads * size
+        rest = self.pieces(count - done, smallest, min(last, largest) if n_threads > 1 else largest)
+        return found + [range(done + piece.start, done + piece.stop) for piece in rest]
+
+    def _threads_for(self, n_worth: int) -> int:
+        """For so many times the work that is worth one. They start in turn, so each adds less."""
+        return max(1, min(self.parallelism, math.isqrt(4 * n_worth)))
 
     def tree_pieces(self, n_trees: int, steps: int) -> list[range]:
         """A piece for each thread that `steps` of work, over all the trees, can keep busy."""

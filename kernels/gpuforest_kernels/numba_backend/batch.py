@@ -1,24 +1,26 @@
 """Sharing the growth of a batch of trees among threads."""
 
 import threading
+from collections import deque
 
 import numpy as np
 
-from ..host import HostBackend, StoppedError
+from ..crew import StoppedError
+from ..host import HostBackend
 from ..structures import Array, Bags, Encoded, Rules, Targets, Trees
-from .branches import Branch, grow_in_branches
+from .branches import Branch, Task, finish_branch, start_trunks
 from .exceptions import list_exceptions
 from .grafting import graft
 from .grower import WHOLE_TREE, grow_trees
 from .harvest import Harvest, Nursery, allocate_nursery
 from .lanes import LANES
 from .predicting import read_only
-from .thresholds import place_thresholds
-from .workspace import Blueprint, Workspace
+from .workspace import Blueprint
 
-#: Rows times candidates in a piece of work. It then takes a few milliseconds: long beside the
-#: Python that surrounds it, and short enough for the threads to finish together.
+#: Rows times candidates in the last pieces of work. These take a millisecond or so: long beside
+#: the Python that surrounds them, and short enough for the threads to finish together.
 _PIECE_CELLS = 200_000
+_NURSERY_ROWS = 50_000  #: Rows times trees, up to which a piece's nodes stay in cache.
 #: Rows times candidates times levels, up to which a branch is not worth dividing.
 _BRANCH_VISITS = 1_500_000
 
@@ -50,33 +52,33 @@ class Batch:
 
         fewest_rows = _BRANCH_VISITS // (width * min(max(rules.max_depth - 4, 1), 16)) + 1
         n_divided = self._count_divided() if n_rows >= 4 * fewest_rows else 0
-        n_whole, per_piece = n_trees - n_divided, max(1, _PIECE_CELLS // (n_rows * width))
-        pieces = host.pieces(n_whole, max(1, per_piece // 16), per_piece)
-        most_trees = max(map(len, pieces))
+        n_whole, last = n_trees - n_divided, max(1, _PIECE_CELLS // (n_rows * width))
+        largest = max(1, min(_NURSERY_ROWS // n_rows, 64 * last))
+        pieces = host.tapering(n_whole, max(1, last // 16), last, largest) if n_whole else []
+        most_trees = max(map(len, pieces), default=0)
+        trunks = start_trunks(range(n_whole, n_trees), n_rows, fewest_rows, host.parallelism)
+        queue: deque[Task | range] = deque([*trunks, *pieces])
 
-        def grow_whole(piece: range) -> None:
-            try:
-                nursery = harvest.spare.pop()
-            except IndexError:
-                nursery = self._nursery(most_trees, n_rows)
-            harvest.add(piece, self._fill(nursery, piece, Branch(piece.start, n_rows, WHOLE_TREE)))
+        def grow_one(task: Task | range) -> None:
+            if isinstance(task, range):
+                nursery = harvest.spare_nursery() or self._nursery(most_trees, n_rows)
+                harvest.add(task, self._fill(nursery, task, Branch(task.start, n_rows, WHOLE_TREE)))
+                return
+            tree, size = task.branch.tree, task.branch.size
+            nursery = self._fill(self._nursery(1, size), range(tree, tree + 1), task.branch)
+            for each in finish_branch(task, self._own.workspace, nursery):
+                # One that has buds of its own goes first, so that they are there in time.
+                (queue.appendleft if each.branch.size > each.limit else queue.append)(each)
 
-        def grow_branch(branch: Branch) -> tuple[Workspace, Nursery]:
-            tree = range(branch.tree, branch.tree + 1)
-            nursery = self._fill(self._nursery(1, branch.size), tree, branch)
-            return self._own.workspace, nursery
+        def add_grafted(trunk: Task) -> None:
+            trees, cuts = graft(HostBackend(host.parallelism // n_divided), trunk.home[trunk.place])
+            tree = trunk.branch.tree
+            harvest.add(range(tree, tree + 1), Nursery(read_only(trees), cuts))
 
-        if n_whole:
-            host.map(grow_whole, pieces, stop)
-        if n_divided:
-            harvest.spare.clear()
-            divided = range(n_whole, n_trees)
-            trunks = grow_in_branches(host, divided, n_rows, fewest_rows, grow_branch, stop)
-            for tree, trunk in zip(divided, trunks, strict=True):
-                trees, cuts = graft(host, trunk)
-                if n_trees == 1:
-                    return trees, cuts
-                harvest.add(range(tree, tree + 1), Nursery(read_only(trees), cuts))
+        host.drain(grow_one, queue, stop)
+        if n_divided == n_trees == 1:
+            return graft(host, trunks[0].home[0])
+        host.map(add_grafted, trunks)
         return harvest.finish(host)
 
     def _count_divided(self) -> int:
@@ -100,12 +102,11 @@ class Batch:
             self._own.workspace = self._blueprint.allocate()
         ws, bags = self._own.workspace, self._bags.some(trees)
         branch.plant(ws)
-        while not grow_trees(ws, nursery, self._targets, bags, branch.stem, self._stop):
+        given = self._encoded.tables, self._targets, bags, branch.stem, self._stop
+        while not grow_trees(ws, nursery, *given):
             if self._stop[0]:
                 raise StoppedError
             most_trees = len(nursery.trees.node_start) - 1
             nursery = allocate_nursery(len(nursery.cuts), 4 * len(nursery.items), most_trees)
             branch.plant(ws)
-        cuts = nursery.cuts[: nursery.trees.node_start.item(len(trees))]
-        place_thresholds(nursery.trees, self._encoded.tables, cuts, nursery.above)
         return nursery

@@ -1,21 +1,21 @@
 """Growing a tree on several threads.
 
 A subtree depends only on its root's rows, depth and key. So a *branch* may leave some nodes as
-*buds*, and each bud starts a branch of the next round, on any thread.
+*buds*, and each bud starts another branch, on any thread.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import trees as tree_tools
-from ..host import HostBackend
 from ..structures import Array
+from .compiling import kernel
 from .grafting import Shoot
 from .grower import BUD_WORDS, Stem
 from .harvest import Nursery
-from .workspace import Node, Workspace
+from .spans import copy, spans
+from .workspace import STACK_WORDS, Node, Workspace
 
 _SHRINK = 0.4  # the largest bud, as a share of its branch's rows
 _PER_THREAD = 4  # branches that are grown to their leaves, so that threads finish together
@@ -29,50 +29,52 @@ class Branch(NamedTuple):
 
     def plant(self, ws: Workspace) -> None:
         """Put the rows where `grow_trees` expects them."""
-        for target, source in zip(_row_arrays(ws), self.rows, strict=False):
-            target[: len(source)] = source
+        if self.rows:
+            _copy_rows(self.rows, 0, _row_arrays(ws), self.size)
 
 
-def grow_in_branches(
-    host: HostBackend,
-    trees: range,
-    n_rows: int,
-    fewest_rows: int,
-    grow: Callable[[Branch], tuple[Workspace, Nursery]],
-    stop: Array | None,
-) -> list[Shoot]:
-    """The trunk of each tree. A branch of up to `fewest_rows` is not worth dividing."""
-    limit = max(fewest_rows, n_rows * len(trees) // (_PER_THREAD * host.parallelism))
+class Task(NamedTuple):
+    branch: Branch
+    limit: int  # rows, up to which a branch has no buds
+    home: list[Any]  # where its shoot goes
+    place: int
 
-    def grow_branch(branch: Branch) -> tuple[Shoot, list[Branch]]:
-        ws, nursery = grow(branch)
-        grown = tree_tools.select(nursery.trees, 0, 1)
-        shoot, following = Shoot(grown, nursery.cuts[: len(grown.left)], [], [], []), []
-        buds = branch.stem.buds
-        for number, *fields, count, tree_weight in buds[buds[:, 0] > 0].tolist():
-            node = Node(*fields)
-            stem = Stem(*node[1:], tree_weight, *_budding(node.size, limit))
-            rows = tuple(each[node.start :][: node.size].copy() for each in _row_arrays(ws))
-            following.append(Branch(branch.tree, node.size, stem, rows))
-            shoot.buds.append(number)
-            shoot.counts.append(count)
-        return shoot, following
 
-    stems = (Stem(0, 0, 0, 0, 0, *_budding(n_rows, limit)) for _ in trees)
-    trunks: list[Shoot] = []
-    # Each branch of a round, with the list that its shoot joins.
-    waiting = [
-        (Branch(tree, n_rows, stem), trunks) for tree, stem in zip(trees, stems, strict=True)
+def start_trunks(trees: range, n_rows: int, fewest_rows: int, n_threads: int) -> list[Task]:
+    """A task for each tree, with one home. A branch of `fewest_rows` is not worth dividing."""
+    limit, home = max(fewest_rows, n_rows * len(trees) // (_PER_THREAD * n_threads)), [*trees]
+    return [
+        Task(
+            Branch(tree, n_rows, Stem(0, 0, 0, 0, 0, *_budding(n_rows, limit))), limit, home, place
+        )
+        for place, tree in enumerate(trees)
     ]
-    while waiting:
-        (branches, homes), waiting = zip(*waiting, strict=True), []
-        order = np.argsort([-branch.size for branch in branches], kind="stable")
-        results = host.map(grow_branch, [branches[each] for each in order], stop)
-        for home, place in zip(homes, np.argsort(order), strict=True):
-            shoot, following = results[place]
-            home.append(shoot)
-            waiting += [(branch, shoot.shoots) for branch in following]
-    return trunks
+
+
+def finish_branch(task: Task, ws: Workspace, nursery: Nursery) -> list[Task]:
+    """Keep a branch that has just been grown. Returns the tasks for its buds, largest first."""
+    grown, buds = tree_tools.select(nursery.trees, 0, 1), task.branch.stem.buds
+    buds, following = buds[buds[:, 0] > 0], []
+    shoots: list[Any] = [None] * len(buds)
+    cuts = nursery.cuts[: len(grown.left)]
+    task.home[task.place] = Shoot(grown, cuts, buds[:, 0], buds[:, STACK_WORDS].copy(), shoots)
+    for place, (_, *fields, _, tree_weight) in enumerate(buds.tolist()):
+        node = Node(*fields)
+        stem = Stem(*node[1:], tree_weight, *_budding(node.size, task.limit))
+        rows = tuple(np.empty(node.size, each.dtype) for each in _row_arrays(ws))
+        _copy_rows(_row_arrays(ws), node.start, rows, node.size)
+        branch = Branch(task.branch.tree, node.size, stem, rows)
+        following.append(Task(branch, task.limit, shoots, place))
+    return sorted(following, key=lambda each: -each.branch.size)
+
+
+@kernel
+def _copy_rows(
+    sources: tuple[Array, ...], start: int, targets: tuple[Array, ...], size: int
+) -> None:
+    copy(spans(targets[0]), spans(sources[0]) + start, size)
+    copy(spans(targets[1]), spans(sources[1]) + start, size)
+    copy(spans(targets[2]), spans(sources[2]) + start, size)
 
 
 def _row_arrays(ws: Workspace) -> tuple[Array, ...]:

@@ -8,15 +8,19 @@ reached, so a branch is inserted whole among its parent's nodes, and its root re
     tree     0 1 2 r 4 a b 5 6
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from ..host import HostBackend
-from ..structures import ENTRY_FIELDS, NODE_FIELDS, Array, Trees
+from ..structures import Array, Trees
 from ..trees import starts
+from .compiling import kernel
 from .harvest import empty_fields
+from .spans import choose, spans
 
 
 class Shoot(NamedTuple):
@@ -24,8 +28,8 @@ class Shoot(NamedTuple):
 
     trees: Trees
     cuts: Array
-    buds: list[int]  # in the order that they were reached
-    counts: list[int]  # of the nodes at each such time
+    buds: Array  # in the order that they were reached
+    counts: Array  # of the nodes at each such time
     shoots: list["Shoot"]  # one for each bud
 
     @property
@@ -37,40 +41,76 @@ class Shoot(NamedTuple):
 def graft(host: HostBackend, trunk: Shoot) -> tuple[Trees, Array]:
     """The whole tree, and its cuts."""
     placed, n_nodes = list(_place(trunk, 0, 1)), trunk.n_nodes
-    n_entries = sum(len(shoot.trees.item) for shoot, _ in placed)
-    fields, cuts = empty_fields(n_nodes, n_entries), np.empty(n_nodes, np.uint16)
+    n_entries = sum(len(shoot.trees.item) for shoot, *_ in placed)
+    tree = Trees(
+        starts([n_nodes]), entry_start=starts([n_entries]), **empty_fields(n_nodes, n_entries)
+    )
+    cuts = np.empty(n_nodes, np.uint16)
 
-    def move_nodes(job: tuple[Shoot, np.ndarray]) -> None:
-        shoot, numbers = job
-        left = shoot.trees.left
-        trees = shoot.trees._replace(left=np.where(left > 0, numbers[left], 0))
-        own = np.delete(np.arange(len(numbers)), shoot.buds) if shoot.buds else slice(None)
-        for name in NODE_FIELDS:
-            fields[name][numbers[own]] = getattr(trees, name)[own]
-        cuts[numbers[own]] = shoot.cuts[own]
+    def move_nodes(job: tuple[Shoot, int, int, Array]) -> Array:
+        shoot, root, second, inserted = job
+        numbers = np.empty(len(shoot.cuts), np.int64)
+        _move_nodes(
+            shoot.trees, shoot.cuts, shoot.counts, root, second, inserted, numbers, tree, cuts
+        )
+        return numbers
 
-    def move_entries(job: tuple[Shoot, np.ndarray]) -> None:
-        (trees, *_), numbers = job
-        shifts = np.repeat(first_entry[numbers] - starts(trees.n_entries)[:-1], trees.n_entries)
-        for name in ENTRY_FIELDS:
-            fields[name][shifts + np.arange(len(shifts))] = getattr(trees, name)
-
-    host.map(move_nodes, placed)
+    numbers = host.map(move_nodes, placed)
     if n_entries:
-        first_entry = starts(fields["n_entries"])
-        host.map(move_entries, placed)
-    return Trees(starts([n_nodes]), entry_start=starts([n_entries]), **fields), cuts
+        first_entry = starts(tree.n_entries)
+        host.map(
+            lambda at: _move_entries(placed[at][0].trees, numbers[at], first_entry, tree),
+            range(len(placed)),
+        )
+    return tree, cuts
 
 
-def _place(shoot: Shoot, root: int, second: int) -> Iterator[tuple[Shoot, np.ndarray]]:
-    """Each shoot with its nodes' numbers in the tree, given those of this one's first two."""
-    inserted = starts([each.n_nodes - 1 for each in shoot.shoots])
-    numbers = np.arange(second - 1, second - 1 + len(shoot.cuts))
-    if shoot.buds:
-        numbers += inserted.repeat(np.diff([0, *shoot.counts, len(numbers)]))
-    numbers[0] = root
-    yield shoot, numbers
-    for each, bud, count, before in zip(
-        shoot.shoots, shoot.buds, shoot.counts, inserted.tolist(), strict=False
+def _place(shoot: Shoot, root: int, second: int) -> Iterator[tuple[Shoot, int, int, Array]]:
+    """Each shoot, its first two numbers in the tree, and the nodes inserted before each bud's."""
+    inserted = np.array([0, *accumulate(each.n_nodes - 1 for each in shoot.shoots)])
+    yield shoot, root, second, inserted
+    counts, shifts = shoot.counts.tolist(), (second - 1 + inserted).tolist()
+    for each, bud, count, shift in zip(
+        shoot.shoots, shoot.buds.tolist(), counts, shifts, strict=False
     ):
-        yield from _place(each, numbers.item(bud), second - 1 + count + before)
+        yield from _place(each, bud + shifts[bisect_right(counts, bud)], count + shift)
+
+
+@kernel
+def _move_nodes(
+    own_arrays: Trees,
+    own_cuts: Array,
+    count_array: Array,
+    root: int,
+    second: int,
+    inserted: Array,
+    number_array: Array,
+    tree_arrays: Trees,
+    cut_array: Array,
+) -> None:
+    """Copy a shoot's nodes into the tree, and note their numbers there. A bud has no weight."""
+    own, tree, numbers, n_before = spans(own_arrays), spans(tree_arrays), spans(number_array), 0
+    for node in range(len(own_cuts)):
+        while n_before < len(count_array) and count_array[n_before] <= node:
+            n_before += 1
+        numbers[node] = second - 1 + node + inserted[n_before] if node else root
+    for node in range(len(own_cuts)):
+        at = numbers[node]
+        if own.weight[node] > 0:
+            tree.left[at] = choose(own.left[node] > 0, numbers[own.left[node]], 0)
+            tree.feature[at], tree.flags[at] = own.feature[node], own.flags[node]
+            tree.value[at], tree.n_entries[at] = own.value[node], own.n_entries[node]
+            tree.weight[at], tree.decrease[at] = own.weight[node], own.decrease[node]
+            spans(cut_array)[at] = own_cuts[node]
+
+
+@kernel
+def _move_entries(
+    own_arrays: Trees, numbers: Array, first_entry: Array, tree_arrays: Trees
+) -> None:
+    own, tree, entry = spans(own_arrays), spans(tree_arrays), 0
+    for node in range(len(numbers)):
+        at = first_entry[numbers[node]]
+        for each in range(own.n_entries[node]):
+            tree.item[at + each], tree.share[at + each] = own.item[entry], own.share[entry]
+            entry += 1

@@ -14,6 +14,7 @@ from ..structures import (
     MISSING_LEFT,
     Array,
     Bags,
+    Tables,
     Targets,
 )
 from .best_first import clear_heap, hold, release, settle
@@ -28,6 +29,7 @@ from .randomness import derive
 from .recording import Plot, Record, close_gaps, file_entries, leaf, renumbered, write_node
 from .search import best_split, draw_group
 from .spans import Span, is_set, share, spans
+from .thresholds import place_thresholds
 from .twigs import add_twig, clear_twigs, grow_twigs
 from .workspace import STACK_WORDS, Channels, Node, Split, Workspace, may_split, peek, push
 
@@ -188,6 +190,7 @@ def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, room: int, stop: Span) -> 
 def grow_trees(
     workspace: Workspace,
     nursery: Nursery,
+    tables: Tables,
     target_arrays: Targets,
     bag_arrays: Bags,
     stem_arrays: Stem,
@@ -221,4 +224,7 @@ def grow_trees(
         if n_entries or ws.most_leaves:
             filed = file_entries(out, origin, n_nodes, filed)
         trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, filed
+    place_thresholds(
+        nursery.trees, tables, nursery.cuts[: trees.node_start[n_trees]], nursery.above
+    )
     return True

@@ -46,16 +46,20 @@ class Harvest:
     """Takes finished nurseries in any order, and empties each once those before it have come.
 
     Only its place in the batch is settled under the lock, so threads copy side by side. Fresh
-    memory is slow to touch, so emptied nurseries wait in `spare` to be used again.
+    memory is slow to touch, so emptied nurseries wait to be used again.
     """
 
     def __init__(self, n_trees: int) -> None:
-        self.spare: list[Nursery] = []
+        self._spare: list[Nursery] = []
         self._n_trees, self._n_placed = n_trees, 0
         self._node_start, self._entry_start = np.zeros((2, n_trees + 1), np.int64)
         self._waiting: dict[int, tuple[range, Nursery]] = {}
         self._late: list[tuple[range, Nursery]] = []  # those for which there is no room yet
         self._lock = threading.Lock()
+
+    def spare_nursery(self) -> Nursery | None:
+        with self._lock:
+            return self._spare.pop() if self._spare else None
 
     def add(self, numbers: range, nursery: Nursery) -> None:
         ready: list[tuple[range, Nursery]] = []
@@ -92,7 +96,7 @@ class Harvest:
         _transplant(
             nursery.trees, nursery.cuts, self._trees, self._cuts, numbers.start, len(numbers)
         )
-        self.spare.append(nursery)
+        self._spare.append(nursery)
 
 
 @kernel
