@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import LEAF, Array, Model, Trees
+from gpuforest_kernels.trees import splits_by_depth
 
 from gpuforest.engine.training import read_rows
 from gpuforest.inputs import Schema, Table
@@ -58,6 +59,11 @@ class Ensemble:
         """Each row's leaf in each tree: [rows, trees]."""
         width = self.trees.n_trees
         return self._by_blocks(backend, table, width, lambda *args: backend.leaves(*args).T)
+
+    @cached_property
+    def depth(self) -> int:
+        """The most splits on the way to a leaf."""
+        return len(splits_by_depth(self.trees))
 
     def decrease_by_feature(self) -> np.ndarray:
         """The mean over trees of the total fall in impurity at each feature's splits."""

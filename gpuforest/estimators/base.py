@@ -171,7 +171,7 @@ class TreeModel(BaseEstimator):
             response = Response.of(open_source(X).shape[0], *given, class_weight)
             table = conform_table(X, self._ensemble.schema, type(self).__name__, response.weight)
         else:
-            table = learn_table(X, parameters["categorical_features"])
+            table = learn_table(X, parameters["categorical_features"], map_=self._map)
             check_rows(table.n_rows)  # before y is read
             response = Response.of(table.n_rows, *given, class_weight)
         return Examples.of(table, response, keep_levels=known_columns)

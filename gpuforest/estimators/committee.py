@@ -3,16 +3,19 @@
 import copy
 from collections.abc import Sequence
 from typing import Any, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.structures import Array
 
+from gpuforest.engine.ensemble import Ensemble
 from gpuforest.engine.training import read_rows
 from gpuforest.estimators.base import TreeModel
 from gpuforest.estimators.decision import as_labels
 from gpuforest.estimators.examples import Response
 from gpuforest.estimators.jobs import scoreboard_on, span_of
-from gpuforest.estimators.tree import DecisionTree, take_tree
+from gpuforest.estimators.tree import DecisionTree, blank_tree
 from gpuforest.inputs import check_row_order
 from gpuforest.inputs.device import array_module, beside_x, is_device_array
 
@@ -21,14 +24,24 @@ _BLOCK_BYTES = 256 << 20
 
 
 class Members(Sequence[DecisionTree]):
-    """The trees of a model, each made into an estimator only when it is asked for."""
+    """The trees of a model, each made into an estimator when it is first asked for.
+
+    They are views of the model's nodes, and are unaffected by a later fit.
+    """
 
     def __init__(self, model: TreeModel) -> None:
-        self._numbers = range(model._fitted().trees.n_trees)
-        self._model = copy.copy(model)  # unaffected by a later fit
+        ensemble = model._fitted()
+        self.settings, self._kind = (model.backend, model.n_jobs), type(model).__name__
+        self._schema, self._trees, self._n_classes = (
+            ensemble.schema,
+            ensemble.trees,
+            ensemble.n_classes,
+        )
+        self._blank = blank_tree(model)
+        self._made: list[DecisionTree | None] = [None] * ensemble.trees.n_trees
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._made)
 
     @overload
     def __getitem__(self, index: int) -> DecisionTree: ...
@@ -36,13 +49,23 @@ class Members(Sequence[DecisionTree]):
     def __getitem__(self, index: slice) -> list[DecisionTree]: ...
     def __getitem__(self, index: int | slice) -> DecisionTree | list[DecisionTree]:
         if isinstance(index, slice):
-            return [self[number] for number in self._numbers[index]]
+            return [self[number] for number in range(len(self))[index]]
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no tree {index}: the model has {len(self):,}.")
-        return take_tree(self._model, self._numbers[index])
+        if (tree := self._made[index]) is None:
+            number = range(len(self))[index]
+            tree = copy.copy(self._blank)
+            tree._grown = tree_tools.select(self._trees, number, number + 1)
+            tree._ensemble = Ensemble(self._schema, tree._grown, self._n_classes)
+            self._made[index] = tree
+        return tree
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} trees of a {type(self._model).__name__}>"
+        return f"<{len(self):,} trees of a {self._kind}>"
+
+
+#: Kept apart from the model, so that they are neither saved nor pickled with it.
+_MEMBERS: WeakKeyDictionary[Ensemble, Members] = WeakKeyDictionary()
 
 
 class Committee(TreeModel):
@@ -51,7 +74,10 @@ class Committee(TreeModel):
     @property
     def estimators_(self) -> Members:
         """The trees, as fitted decision trees that can predict, be printed, drawn and pruned."""
-        return Members(self)
+        members = _MEMBERS.get(self._fitted())
+        if members is None or members.settings != (self.backend, self.n_jobs):
+            members = _MEMBERS[self._ensemble] = Members(self)
+        return members
 
     @beside_x
     def predict_trees(self, X: Any) -> Array:

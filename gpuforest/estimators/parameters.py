@@ -96,10 +96,10 @@ FORMS: dict[str, tuple[Allowed, ...]] = {
 
 def check(name: str, value: Any, *forms: Allowed) -> None:
     forms = forms or FORMS[name]
-    if not any(form.accepts(value) for form in forms):
-        raise ValueError(
-            f"{name} must be {', or '.join(form.words for form in forms)}; got {value!r}."
-        )
+    for form in forms:
+        if form.accepts(value):
+            return
+    raise ValueError(f"{name} must be {', or '.join(form.words for form in forms)}; got {value!r}.")
 
 
 def check_all(parameters: Mapping[str, Any]) -> None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.structures import Array, Trees
 from sklearn.base import clone
 from sklearn.utils import Bunch
@@ -96,7 +95,7 @@ class DecisionTree(TreeModel):
 
     def get_depth(self) -> int:
         """The most splits on the way to a leaf."""
-        return len(tree_tools.splits_by_depth(self._fitted().trees))
+        return self._fitted().depth
 
     def get_n_leaves(self) -> int:
         return (self.n_nodes_ + 1) // 2
@@ -117,12 +116,12 @@ class DecisionTree(TreeModel):
         self._fitted()
         on, alpha, errors = self._pruning
         subtrees = self._subtrees(on)
-        added, whole = subtrees.added_risks, subtrees.whole_risk
-        if not self._ensemble.n_classes:
-            whole = np.maximum(self._variance - added[-1], 0)
-        path = pd.DataFrame(
-            {"alpha": subtrees.alphas, "n_leaves": subtrees.n_leaves, "risk": whole + added}
-        )
+        columns = {
+            "alpha": subtrees.alphas,
+            "n_leaves": subtrees.n_leaves,
+            "risk": self._risks(subtrees),
+        }
+        path = pd.DataFrame(columns)
         if errors is not None:
             path["error"], path["std_error"] = errors
         path["chosen"] = path.index == subtrees.index(alpha)
@@ -131,8 +130,8 @@ class DecisionTree(TreeModel):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` and risks (`impurities`) of a tree grown on these rows."""
         grown = clone(self).set_params(ccp_alpha=0.0, cv=None).fit(X, y, sample_weight)
-        path = grown.pruning_path_
-        return Bunch(ccp_alphas=np.array(path["alpha"]), impurities=np.array(path["risk"]))
+        subtrees = grown._subtrees(grown._pruning.on)
+        return Bunch(ccp_alphas=subtrees.alphas, impurities=grown._risks(subtrees))
 
     def prune(self, alpha: float) -> Self:
         """A new estimator: the smallest subtree of the grown tree that is best at `alpha`."""
@@ -193,6 +192,12 @@ class DecisionTree(TreeModel):
 
     def _subtrees(self, on: str) -> Subtrees:
         return _subtrees(self._grown, self._classes(), self._origin.parameters, on)
+
+    def _risks(self, subtrees: Subtrees) -> np.ndarray:
+        added = subtrees.added_risks
+        if self._ensemble.n_classes:
+            return subtrees.whole_risk + added
+        return np.maximum(self._variance - added[-1], 0) + added
 
     def _pruned(self, subtrees: Subtrees, pruning: Pruning) -> Self:
         """Its parameters are set so that fitting it to the same rows gives it again."""
@@ -301,19 +306,16 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
         return self._fitted().votes(*self._accept(X))[:, 0]
 
 
-def take_tree(model: TreeModel, number: int) -> DecisionTree:
-    """One tree of a forest or booster. It predicts its leaf's heaviest class, as it votes."""
-    ensemble, origin, classes = model._ensemble, model._origin, model._classes()
+def blank_tree(model: TreeModel) -> DecisionTree:
+    """What the trees of a forest or booster share. Each predicts its leaf's heaviest class."""
+    origin, classes = model._origin, model._classes()
     tree = DecisionTreeRegressor() if classes is None else DecisionTreeClassifier()
     names = tree.get_params().keys() - {"costs"}  # a forest's costs act on its vote
     tree.set_params(**{name: origin.parameters[name] for name in names & origin.parameters.keys()})
     tree.set_params(backend=model.backend, n_jobs=model.n_jobs)
-    grown = Trees(*(each.copy() for each in tree_tools.select(ensemble.trees, number, number + 1)))
     tree.__dict__.update(
         {} if classes is None else {"classes_": classes},
-        _ensemble=Ensemble(ensemble.schema, grown, ensemble.n_classes),
         _origin=replace(origin, parameters=tree.get_params(), fingerprint=None),
-        _grown=grown,
         _pruning=Pruning("impurity", 0.0, None),
         _variance=math.nan,
         backend_=model.backend_,

@@ -159,7 +159,11 @@ def look_up(values: Any, numbers: dict[Level, int], missing: int) -> list[int] |
     """
     if values.dtype.kind in "mM":
         return None
-    cells = [values[row] for row in range(len(values))]
+    if isinstance(values, pd.Categorical):  # whose own indexing takes three times as long
+        labels = values.dtype.categories
+        cells: list[Any] = [labels[code] if code >= 0 else None for code in values.codes.tolist()]
+    else:
+        cells = [values[row] for row in range(len(values))]
     try:
         return [
             numbers[cell] if cell in numbers or not _is_missing(cell) else missing for cell in cells
@@ -173,7 +177,9 @@ def _is_missing(cell: Any) -> bool:
 
 
 def _as_levels(labels: list[Any], codes: np.ndarray) -> tuple[list[Level], np.ndarray]:
-    levels = [label if type(label) in (str, int) else as_level(label) for label in labels]
+    if set(map(type, labels)) <= {str, int}:
+        return labels, codes
+    levels = list(map(as_level, labels))
     for number, level in enumerate(levels):
         if isinstance(level, float) and not math.isfinite(level):
             cells = codes == number

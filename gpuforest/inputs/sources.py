@@ -81,17 +81,18 @@ class Source(ABC):
         """Set the masks from the distinct NumPy or pandas dtypes, and which each column has."""
         if any(dtype.kind == "c" for dtype in dtypes):
             raise ValueError("Complex data not supported: X must hold real numbers.")
-        traits = np.array([_traits(dtype) for dtype in dtypes], dtype=bool).reshape(-1, 5)
-        self.special, self.narrow, self.textual, self.categorical, self.dates = traits.T[:, codes]
+        traits = np.array([_traits(dtype) for dtype in dtypes], dtype=bool).T
+        masks = traits.repeat(len(codes), 1) if len(dtypes) == 1 else traits.take(codes, 1)
+        self.special, self.narrow, self.textual, self.categorical, self.dates = masks
 
 
 def _traits(dtype: Any) -> tuple[bool, ...]:
-    plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-    categorical = isinstance(dtype, pd.CategoricalDtype) or (
+    if isinstance(dtype, pd.CategoricalDtype) or (
         isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("dictionary")
-    )
-    textual = dtype.kind in "OUSTV" and not categorical
-    return not plain, fits_float32(dtype), textual, categorical, dtype.kind == "M"
+    ):
+        return True, False, False, True, False
+    plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    return not plain, fits_float32(dtype), dtype.kind in "OUSTV", False, dtype.kind == "M"
 
 
 class ArraySource(Source):

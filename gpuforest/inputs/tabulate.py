@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -20,17 +21,25 @@ _FEW_ROWS = 4  # up to which labels are looked up one by one
 _MANY_ROWS = 20_000  # from which a column's labels are worth a thread
 
 
-def learn_table(X: Any, categorical_features: Any = None, rows: Any = None) -> Table:
+def learn_table(
+    X: Any,
+    categorical_features: Any = None,
+    rows: Any = None,
+    map_: Callable[..., Iterable[Any]] = map,
+) -> Table:
     """Read training data.
 
     Columns of categories or text are categorical; `categorical_features` (names, positions or a
-    mask) adds others. `rows` picks a subset, as `Table.take` does.
+    mask) adds others. `rows` picks a subset, as `Table.take` does. `map_` may spread the
+    categorical columns over threads.
     """
     with beside(X):
-        return _learn(open_source(X), categorical_features, rows)
+        return _learn(open_source(X), categorical_features, rows, map_)
 
 
-def _learn(source: Source, categorical_features: Any, rows: Any) -> Table:
+def _learn(
+    source: Source, categorical_features: Any, rows: Any, map_: Callable[..., Iterable[Any]]
+) -> Table:
     n_rows = source.shape[0]
     xp = array_module(source.on_device)
     bare = label_schema(source)
@@ -46,17 +55,23 @@ def _learn(source: Source, categorical_features: Any, rows: Any) -> Table:
 
     columns = np.flatnonzero(categorical).tolist()
     shape = len(columns), n_rows if rows is None else len(rows)
-    levels, codes = {}, xp.empty(shape, np.uint16) if columns else None
-    for position, column in enumerate(columns):
-        labels, cells = _factorize(source, column, bare.labels[column])
+    codes = xp.empty(shape, np.uint16) if columns else None
+
+    def learn_levels(position: int) -> tuple[Level, ...]:
+        """Fill a row of `codes`."""
+        labels, cells = _factorize(source, columns[position], bare.labels[columns[position]])
         if rows is not None:
             cells = cells[xp.asarray(rows)]
-        seen = {labels[number] for number in _present(cells, xp)}
-        levels[column] = tuple(sorted(seen, key=level_order))
+        seen = sorted({labels[number] for number in _present(cells, xp)}, key=level_order)
         # The schema below refuses a column whose numbers would not fit.
         if codes is not None and len(seen) < MISSING_LEVEL:
-            numbers = {level: number for number, level in enumerate(levels[column])}
+            numbers = {level: number for number, level in enumerate(seen)}
             codes[position] = _renumber(labels, cells, numbers, xp)
+        return tuple(seen)
+
+    many = len(columns) > 1 and n_rows >= 5 * _MANY_ROWS and not source.on_device
+    found = (map_ if many else map)(learn_levels, range(len(columns)))
+    levels = dict(zip(columns, found, strict=True))
     dates = tuple(np.flatnonzero(source.dates & ~categorical).tolist())
     return Table(source, replace(bare, levels=levels, dates=dates), codes, rows)
 
@@ -164,5 +179,5 @@ def _present(cells: Any, xp: Any) -> list[int]:
 
 def _renumber(labels: list[Level], cells: Any, numbers: dict[Level, int], xp: Any) -> Any:
     # The last entry is where a missing cell, -1, lands.
-    lookup = [numbers.get(label, MISSING_LEVEL) for label in labels] + [MISSING_LEVEL]
-    return xp.asarray(np.array(lookup, np.uint16)).take(cells)
+    lookup = chain(map(numbers.get, labels, repeat(MISSING_LEVEL)), [MISSING_LEVEL])
+    return xp.asarray(np.fromiter(lookup, np.uint16, len(labels) + 1)).take(cells)

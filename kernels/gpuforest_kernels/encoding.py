@@ -66,7 +66,7 @@ def _chunk_width(backend: Backend, n_rows: int, n_features: int) -> int:
     fitting, share = backend.tile_cells // n_rows, -(-n_features // backend.parallelism)
     # A chunk outgrows the cache if it would waste most of each line that it reads from a row, or
     # if there are so many that threads would mostly wait for the GIL.
-    width = max(fitting, min(_LINE, share), min(4 * fitting, share // 4))
+    width = max(fitting, min(_LINE, share), min(4 * fitting, share // 2))
     # It is held about four times over while it is sorted.
     width = max(1, min(width, backend.workspace_bytes() // (32 * backend.parallelism * n_rows)))
     return width if width >= share else -(-share // -(-share // width))  # evenly

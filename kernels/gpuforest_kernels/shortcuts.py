@@ -1,6 +1,6 @@
 """Kernels that a backend may have or lack. Each finds sooner what the others can find."""
 
-from typing import Protocol, runtime_checkable
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -8,14 +8,15 @@ from .proximity import Mates
 from .structures import Array, Bags, Encoded, Model, Rules, Targets, Trees
 
 
-@runtime_checkable
-class Shortcuts(Protocol):
+class Shortcuts(ABC):
+    @abstractmethod
     def take_in(self, block: Array, keys: Array, sums: Array) -> Array | None:
         """`Backend.transpose`, or None if a cell is infinite. Adds the checksums to `sums`.
 
         A column's is the sum of each cell's folded float64 bits times its row's key, as uint64.
         """
 
+    @abstractmethod
     def grow_best_first(
         self, encoded: Encoded, targets: Targets, bags: Bags, rules: Rules, n_leaves: int
     ) -> tuple[Trees, Array]:
@@ -24,12 +25,14 @@ class Shortcuts(Protocol):
         The split with the largest decrease is made next or, of equals, the one found first.
         """
 
+    @abstractmethod
     def sweep(self, model: Model, matrix: Array, column: int, points: Array, hard: bool) -> Array:
         """The sum of `vote` over the rows, with `column` set to each point: [points, width].
 
         `matrix` and `points` are float64. The sums are added in another order than `vote`'s.
         """
 
+    @abstractmethod
     def square_tallies(self, mates: Mates, leaves: Array, labels: np.ndarray) -> Array | None:
         """Each member's sum of squared tallies over the others with its label, as int64[n].
 

@@ -1,5 +1,8 @@
 """Bagging, and the forests' priors, costs, curves, votes and bias correction."""
 
+import pickle
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -31,6 +34,21 @@ def test_bagging_is_the_forest_of_all_features(bagging, forest, make):
     assert_array_equal(bagged.apply(X), whole.apply(X))
     assert_array_equal(bagged.oob_error_curve_, whole.oob_error_curve_)
     assert_array_equal(*(each.analyze(X, y).proximity().to_dense() for each in (bagged, whole)))
+
+
+def test_members_are_made_once_and_go_with_their_fit():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    forest = BaggingRegressor(4, oob_score=False, random_state=0).fit(X, X[:, 0])
+    size, members = len(pickle.dumps(forest)), forest.estimators_
+    said, made = members[1].predict(X), weakref.ref(members[-1])
+    assert forest.estimators_[3] is made()
+    assert len(pickle.dumps(forest)) == size > 2 * len(pickle.dumps(members[1]._ensemble))
+    assert forest.set_params(n_jobs=1).estimators_[0].n_jobs == 1
+    forest.fit(X, X[:, 1])
+    assert_array_equal(members[1].predict(X), said)
+    assert not np.array_equal(forest.estimators_[1].predict(X), said)
+    del members
+    assert made() is None
 
 
 def test_priors_weigh_the_leaves_and_raise_a_classs_recall():

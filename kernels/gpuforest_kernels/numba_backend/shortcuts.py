@@ -7,6 +7,7 @@ import numpy as np
 
 from ..host import HostBackend
 from ..proximity import Mates
+from ..shortcuts import Shortcuts
 from ..structures import Array, Bags, Encoded, Model, Rules, Targets, Trees
 from . import pairing, sweeping
 from .batch import Batch
@@ -21,7 +22,7 @@ _MATE_COST = 2.5  # for a row, a tree, and a mate or a mask's worth of mates
 _ROWS_PER_MASK_STEP = 256
 
 
-class ShortcutKernels(HostBackend):
+class ShortcutKernels(Shortcuts, HostBackend):
     def take_in(self, block: Array, keys: Array, sums: Array) -> Array | None:
         in_place = block.flags.f_contiguous and block.flags.aligned
         columns = np.asarray(block.T) if in_place else np.empty(block.shape[::-1], block.dtype)

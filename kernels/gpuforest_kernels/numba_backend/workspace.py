@@ -152,6 +152,8 @@ def _twig_rows(encoded: Encoded, targets: Targets, rules: Rules) -> int:
 
 def flat(matrix: np.ndarray) -> tuple[np.ndarray, int, int]:
     """A matrix's memory as a vector, and its steps along rows and columns."""
+    if matrix.flags.c_contiguous and matrix.flags.aligned:
+        return np.asarray(matrix).ravel(), matrix.shape[1], 1
     if min(matrix.strides) < 0 or not matrix.flags.aligned:
         matrix = matrix.copy()
     row_step, column_step = (stride // matrix.itemsize for stride in matrix.strides)
