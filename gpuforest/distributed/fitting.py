@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from distributed import Client
-from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import Trees
 
 from gpuforest.distributed.connection import usable
 from gpuforest.distributed.jobs import PackedJob, Station, for_client, tree_ranges
 from gpuforest.distributed.pool import share
+from gpuforest.engine.collecting import Collector
 from gpuforest.engine.growing import Job
 from gpuforest.engine.progress import Progress
 from gpuforest.engine.scoring import Scoreboard
@@ -70,7 +70,8 @@ class _Remote:
         return for_client(self._estimator)._backend_for(table, 0)
 
     def grow(self, job: Job, numbers: range, scoreboard: Scoreboard | None) -> Trees:
-        training, backend, parts = job.training, job.training.backend, []
+        training, backend = job.training, job.training.backend
+        forest = Collector(backend, len(numbers))
         packed = PackedJob.of(job, self._estimator.backend, len(numbers))
         with (
             Progress(len(numbers), "Growing", " trees", vars(self._estimator)["verbose"]) as bar,
@@ -79,14 +80,14 @@ class _Remote:
             ranges = tree_ranges(numbers, pool.n_threads, training.shape[0])
             for grown in pool.map(partial(_grow, oob=scoreboard is not None), ranges):
                 trees = Trees(*map(_ordinary, grown.trees))
-                if scoreboard is not None:
-                    with backend.active():
+                with backend.active():
+                    if scoreboard is not None:
                         model = backend.load(trees, training.targets.n_classes)
                         scoreboard.add_leaves(model, backend.xp.asarray(_ordinary(grown.leaves)))
-                parts.append(trees)
+                    forest.add(trees)
                 self.backend_name = self.backend_name or grown.backend_name
                 bar.update(trees.n_trees)
-        return tree_tools.join(parts, backend.map)
+        return forest.finish()
 
 
 def _grow(station: Station, numbers: range, oob: bool) -> _Grown:

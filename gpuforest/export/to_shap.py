@@ -14,11 +14,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.numpy_backend.walking import goes_right, pack
 from gpuforest_kernels.structures import CATEGORICAL, LEAF, MISSING_LEFT, Trees
 
+from gpuforest.engine.sampling import stable_order
 from gpuforest.estimators.boosting import decision_scores
 from gpuforest.export.votes import Votes, children
 from gpuforest.inputs.decoding import decode_frame
@@ -119,13 +119,18 @@ class ForestExplainer(shap.TreeExplainer):
             )
 
 
-def _ranked_thresholds(trees: Trees) -> tuple[dict[Any, np.ndarray], np.ndarray]:
+def _ranked_thresholds(trees: Trees) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """Each numeric feature's distinct thresholds, and each node's position among them."""
     nodes = np.flatnonzero((trees.feature != LEAF) & (trees.flags & CATEGORICAL == 0))
-    edges, ranks = {}, np.zeros(len(trees.feature))
-    for feature, own in pd.Series(nodes).groupby(trees.feature[nodes]).indices.items():
-        edges[feature], ranks[nodes[own]] = np.unique(trees.value[nodes[own]], return_inverse=True)
-    return edges, ranks
+    nodes = nodes[np.argsort(trees.value[nodes])]
+    nodes = nodes[stable_order(trees.feature[nodes], trees.feature.max() + 1)]
+    features, values, ranks = trees.feature[nodes], trees.value[nodes], np.zeros(len(trees.feature))
+    opens = np.diff(features, prepend=LEAF) != 0
+    is_new = opens | (values != np.roll(values, 1))
+    places, distinct = np.cumsum(is_new) - 1, values[is_new]
+    ranks[nodes] = places - np.maximum.accumulate(places * opens)
+    runs = zip(features[opens].tolist(), pairwise([*places[opens], len(distinct)]), strict=True)
+    return {feature: distinct[first:stop] for feature, (first, stop) in runs}, ranks
 
 
 def _terms(votes: Votes) -> np.ndarray:

@@ -161,7 +161,7 @@ def index_by_id(table: Table, chosen: int | None, options: Options) -> Table:
         has_words = bool((table.column_kinds(found[0]) == WORD).any())
         chosen = found[0] if _rank(table, found[0], has_words) != 3 else None
     if chosen is None:
-        table = replace(table, ids=[str(i + 1) for i in range(len(table))], id_name=None)
+        table = replace(table, ids=list(map(str, range(1, len(table) + 1))), id_name=None)
     else:
         table = replace(table, ids=checked_ids(table, chosen), id_name=table.names[chosen])
     table = _setting_aside(table, [j for j in found if j != chosen], options)

@@ -1,6 +1,5 @@
 """Operations on `Trees` held on the host."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ def starts(sizes: Any) -> np.ndarray:
     return edges
 
 
-def join(parts: list[Trees], map_: Callable[..., Any] = map) -> Trees:
-    """The trees of all `parts`, in order. `map_` may spread the copying over threads.
+def join(parts: list[Trees]) -> Trees:
+    """The trees of all `parts`, in order.
 
     `parts` is emptied, so that each field is freed once copied and no forest is held twice.
     """
@@ -30,7 +29,7 @@ def join(parts: list[Trees], map_: Callable[..., Any] = map) -> Trees:
             return starts(np.concatenate([piece[1:] - piece[:-1] for piece in pieces.pop(name)]))
         return np.concatenate(pieces.pop(name))
 
-    return Trees(*map_(join_field, Trees._fields))
+    return Trees(*map(join_field, Trees._fields))
 
 
 def select(trees: Trees, first: int, stop: int) -> Trees:
