@@ -15,6 +15,7 @@ from .grower import WHOLE_TREE, grow_trees
 from .harvest import Harvest, Nursery, allocate_nursery
 from .lanes import LANES
 from .predicting import read_only
+from .twigs.forking import MOST_ENTRIES
 from .workspace import Blueprint
 
 #: Rows times candidates in the last pieces of work. These take a millisecond or so: long beside
@@ -93,7 +94,7 @@ class Batch:
     def _nursery(self, n_trees: int, n_rows: int) -> Nursery:
         n_nodes = 2 * min(n_rows, 1 << min(self._rules.max_depth, 31), self._most_leaves or n_rows)
         spare = 2 * LANES + 6 * self._most_leaves  # for `twigs` and `best_first`
-        n_entries = (2 * n_trees + (self._most_leaves > 0)) * n_rows
+        n_entries = (2 * n_trees + (self._most_leaves > 0)) * n_rows + MOST_ENTRIES
         return allocate_nursery(n_trees * n_nodes + spare, n_entries, n_trees)
 
     def _fill(self, nursery: Nursery, trees: range, branch: Branch) -> Nursery:

@@ -63,8 +63,9 @@ class _Cache(FunctionCache):
 def _source_digest(path: Path) -> bytes:
     source = path.read_bytes()
     digest = hashlib.sha256(source)
-    for dots, module in re.findall(rb"^from (\.+)(\w+) import", source, re.MULTILINE):
-        digest.update(_source_digest(path.parents[len(dots) - 1] / f"{module.decode()}.py"))
+    for dots, module in re.findall(rb"^from (\.+)(\w[\w.]*) import", source, re.MULTILINE):
+        imported = path.parents[len(dots) - 1].joinpath(*module.decode().split("."))
+        digest.update(_source_digest(imported.with_suffix(".py")))
     return digest.digest()
 
 

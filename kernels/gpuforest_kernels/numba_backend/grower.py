@@ -30,7 +30,8 @@ from .recording import Plot, Record, close_gaps, file_entries, leaf, renumbered,
 from .search import best_split, draw_group
 from .spans import Span, is_set, share, spans
 from .thresholds import place_thresholds
-from .twigs import add_twig, clear_twigs, grow_twigs
+from .twigs.forking import grow_twigs
+from .twigs.queues import add_twig, clear_twigs
 from .workspace import STACK_WORDS, Channels, Node, Split, Workspace, may_split, peek, push
 
 
@@ -133,6 +134,8 @@ def _end_twigs(
 ) -> tuple[int, int]:
     """Returns the tree's final numbers of nodes and entries."""
     n_entries = grow_twigs(ws, plot, n_entries, int64(1))
+    if n_entries == plot.room:
+        return 0, 0
     n_nodes = close_gaps(ws, plot, n_nodes)
     for each in range(n_buds):
         bud = stem.buds + each * BUD_WORDS
@@ -141,10 +144,10 @@ def _end_twigs(
 
 
 @routine
-def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, room: int, stop: Span) -> tuple[int, int]:
+def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, stop: Span) -> tuple[int, int]:
     """Write a tree's nodes. Returns the numbers of nodes and entries.
 
-    It gives up, with 0 nodes, if told to stop or if the entries might pass `room`.
+    It gives up, with 0 nodes, if told to stop or if the entries might not fit.
     """
     out, n_nodes, n_entries, height, n_buds = plot.out, 1, 0, 1, 0
     push(ws.stack, 0, Node(0, stem.size, stem.depth, stem.key, stem.weight))
@@ -154,7 +157,7 @@ def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, room: int, stop: Span) -> 
         height -= 1
         top = ws.stack + height * STACK_WORDS
         number, node = peek(top)
-        if n_entries + node.size >= room or is_set(stop):
+        if n_entries + node.size >= plot.room or is_set(stop):
             return 0, 0
         if node.size <= stem.most and node.size >= stem.least and number:
             bud, n_buds = stem.buds + n_buds * BUD_WORDS, n_buds + 1
@@ -215,8 +218,8 @@ def grow_trees(
         # The leaves that `settle` makes need an entry for each row at most.
         room = len(nursery.items) - filed - n_rows * (ws.most_leaves > 0)
         least_fall = ws.rules.min_impurity_decrease * stem.tree_weight
-        plot = Plot(out, origin + 2 * ws.most_leaves, bags.unit, least_fall)
-        n_nodes, n_entries = _grow_tree(ws, plot, stem, room, spans(stop))
+        plot = Plot(out, origin + 2 * ws.most_leaves, room, bags.unit, least_fall)
+        n_nodes, n_entries = _grow_tree(ws, plot, stem, spans(stop))
         if n_nodes == 0:
             return False
         if ws.most_leaves:

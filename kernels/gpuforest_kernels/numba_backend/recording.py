@@ -28,6 +28,7 @@ class Plot(NamedTuple):
 
     out: Nursery
     origin: int  # of its nodes
+    room: int  # for its entries
     unit: float  # of the master weights
     least_fall: float
 

@@ -4,6 +4,8 @@ from numba import int32, int64
 
 from ..structures import LEAF, Array, Tally, Trees
 from .compiling import inline, kernel
+from .lanes import LANES, bits, lane_numbers, load, ones
+from .picking import append
 from .spans import Span, choose, prefetch, scratch, spans
 
 _ROWS = 512
@@ -124,8 +126,12 @@ def tally(
         leaves, root = spans(leaf_array) + tree * n_rows, trees.node_start[tree]
         changes = spans(change_array) + tree * width * 2
         for first in range(rows[0], rows[1], _ROWS):
-            count = 0
-            for row in range(first, min(first + _ROWS, rows[1])):
+            count, stop = 0, min(first + _ROWS, rows[1])
+            for row in range(first, stop - LANES + 1, LANES):
+                voting = load(leaves, row) >= 0
+                append(voted, count, lane_numbers() + row, voting)
+                count += ones(bits(voting))
+            for row in range(stop - (stop - first) % LANES, stop):
                 voted[count] = row
                 count += leaves[row] >= 0
             for each in range(count):

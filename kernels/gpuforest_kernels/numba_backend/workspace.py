@@ -146,7 +146,7 @@ def _twig_rows(encoded: Encoded, targets: Targets, rules: Rules) -> int:
     roomy = 1 << min(rules.max_depth, 31) >= n_rows
     # Classes part early, so it takes a large tree to fill the lanes.
     plentiful = targets.n_classes == 0 or (n_rows >= 1024 and rules.max_features < LANES)
-    simple = rules.criterion < ENTROPY and not encoded.tables.categorical.any()
+    simple = rules.criterion < ENTROPY and (targets.n_classes <= 2 or not encoded.n_levels)
     return LANES * (roomy and plentiful and simple)
 
 

@@ -1,24 +1,16 @@
-"""The exact search of sixteen tiny nodes abreast, one in each lane.
-
-One such node is a long chain of steps that each wait for the last. Sixteen take hardly longer.
-A span here holds lanes: its item i is row i of every node. A node with fewer rows than the
-largest is padded with rows of no weight, whose codes as cuts can only tie with a lower one.
-With fewer than sixteen nodes, each has several lanes, and these share out its candidates.
-
-The channels are the terms of the gain, the weight and, if it is needed, the count of rows.
-"""
+"""Sixteen twigs' best splits. With fewer, each has several lanes that share its candidates."""
 
 from typing import NamedTuple
 
 from numba import float32, float64, int32, int64, uint32, uint64
 
-from ..randomness import FEW
-from ..structures import GINI, MISSING, NARROW_BITS
-from .channels import narrowed, narrowing_shift, scale_for
-from .compiling import inline
-from .exact import add_where
-from .gain import Leaders, challenge, no_leaders, quadratic_gains, weigh_sides
-from .lanes import (
+from ...randomness import FEW
+from ...structures import GINI, MISSING, NARROW_BITS
+from ..channels import narrowed, narrowing_shift, scale_for
+from ..compiling import inline
+from ..exact import add_where
+from ..gain import Leaders, challenge, no_leaders, quadratic_gains, weigh_sides
+from ..lanes import (
     LANES,
     Lanes,
     bits,
@@ -36,25 +28,16 @@ from .lanes import (
     trailing_zeros,
     where,
 )
-from .picking import pick
-from .randomness import prepare_shuffles, shuffle_each
-from .spans import Span, scratch
-from .workspace import UNITS, Channels, Split, Workspace
+from ..randomness import prepare_shuffles, shuffle_each
+from ..spans import Span, scratch
+from ..workspace import UNITS, Channels, Split, Workspace
+from .rows import LINE_CELLS, Rows, gather_each, kinds_of, rank_levels
 
 _CHANNELS = LANES + 2
-_LINE_CELLS, _CHANNEL_CELLS = LANES * LANES, _CHANNELS * LANES
-_AMOUNT_CELLS, _LEFT_CELLS = _CHANNELS * _LINE_CELLS, UNITS * _CHANNEL_CELLS
+_CHANNEL_CELLS, AMOUNT_CELLS = _CHANNELS * LANES, _CHANNELS * LINE_CELLS
+_LEFT_CELLS = UNITS * _CHANNEL_CELLS
 _DRAWN_TOGETHER = 4  # since each draw is a long chain of steps
 _TICKET_CELLS, _FEATURE_CELLS = FEW * LANES, _DRAWN_TOGETHER * LANES
-
-
-class Rows(NamedTuple):
-    width: int  # lanes, a power of two, after which the nodes repeat
-    most: int  # in the largest node
-    size: Lanes
-    offsets: Span  # in the codes
-    masters: Span  # 0 in the padding
-    targets: Span  # the first row's in the padding
 
 
 class Splits(NamedTuple):
@@ -68,44 +51,35 @@ class Splits(NamedTuple):
 
 
 @inline
-def gather_each(ws: Workspace, rows: Rows, feature: Lanes, codes: Span) -> None:
-    """Each node's codes for its own feature, as int32."""
-    column, places = convert(feature, int64) * ws.column_step, scratch(LANES, int64)
-    for row in range(rows.most):
-        store(places, 0, rows.offsets[row] + column)
-        codes[row] = convert(pick(ws.codes, places, 0), int32)
-
-
-@inline
-def _narrow_weights(rows: Rows, master_weight: Lanes, weights: Span) -> Lanes:
+def _narrow_weights(rows: Rows, master_weight: Lanes) -> Lanes:
     shifts, total = scratch(LANES, int64), splat(0, int32)
     store(shifts, 0, 0)
     for lane in range(LANES if bits(master_weight >> NARROW_BITS != 0) else 0):
         shifts[lane] = narrowing_shift(master_weight[lane])
     shift = load(shifts, 0)
     for row in range(rows.most):
-        weights[row] = where(rows.size > row, narrowed(rows.masters[row], shift), 0)
-        total += weights[row]
+        rows.weights[row] = where(rows.size > row, narrowed(rows.masters[row], shift), 0)
+        total += rows.weights[row]
     return total
 
 
 @inline
-def _target_terms(rows: Rows, weights: Span, weight: Lanes, amounts: Span) -> Lanes:
+def _target_terms(rows: Rows, weight: Lanes) -> Lanes:
     """Returns the scale of the weighted targets."""
     low = high = rows.targets[0]
     for row in range(1, rows.most):
         low, high = minimum(low, rows.targets[row]), maximum(high, rows.targets[row])
     scale = scale_for(convert(weight, float64) * (high - low), NARROW_BITS)
     for row in range(rows.most):
-        terms = convert(weights[row], float64) * (rows.targets[row] - low) * scale
-        amounts[row] = convert(terms, int32)
+        terms = convert(rows.weights[row], float64) * (rows.targets[row] - low) * scale
+        rows.amounts[row] = convert(terms, int32)
     return scale
 
 
 @inline
-def _class_terms(rows: Rows, weights: Span, amounts: Span) -> Lanes:
-    """Returns how many terms each node has. One that it lacks adds 0 to its gains."""
-    runs, last = by_lanes(scratch(_LINE_CELLS, int32)), splat(0, int32)
+def _class_terms(rows: Rows) -> Lanes:
+    """Returns how many terms each twig has. One that it lacks adds 0 to its gains."""
+    runs, last = by_lanes(scratch(LINE_CELLS, int32)), splat(0, int32)
     runs[0] = last
     for row in range(1, rows.most):
         changes = (rows.targets[row] != rows.targets[row - 1]) & (rows.size > row)
@@ -114,14 +88,12 @@ def _class_terms(rows: Rows, weights: Span, amounts: Span) -> Lanes:
     for term in range(highest(n_terms)):
         for row in range(rows.most):
             own = (runs[row] == term) & (n_terms > term)
-            amounts[term * LANES + row] = where(own, weights[row], 0)
+            rows.amounts[term * LANES + row] = where(own, rows.weights[row], 0)
     return n_terms
 
 
 @inline
-def _sum_left(
-    rows: Rows, channels: Channels, amounts: Span, codes: Span, first: int, left: Span
-) -> None:
+def _sum_left(rows: Rows, channels: Channels, codes: Span, first: int, left: Span) -> None:
     """Fill ``left[channel, unit]`` for the cuts at four rows' codes."""
     cuts, zero = (
         (codes[first], codes[first + 1], codes[first + 2], codes[first + 3]),
@@ -132,7 +104,7 @@ def _sum_left(
         for row in range(rows.most):
             code = codes[row]
             masks = cuts[0] >= code, cuts[1] >= code, cuts[2] >= code, cuts[3] >= code
-            sums = add_where(sums, masks, amounts[channel * LANES + row])
+            sums = add_where(sums, masks, rows.amounts[channel * LANES + row])
         own = left + channel * UNITS
         own[0], own[1], own[2], own[3] = sums
 
@@ -145,18 +117,16 @@ def _gains(ws: Workspace, channels: Channels, totals: Span, left: Span) -> Lanes
 
 
 @inline
-def _best_cuts(
-    ws: Workspace, rows: Rows, channels: Channels, amounts: Span, totals: Span, codes: Span
-) -> Leaders:
+def _best_cuts(ws: Workspace, rows: Rows, channels: Channels, totals: Span, codes: Span) -> Leaders:
     left, missing = scratch(_LEFT_CELLS, int32), by_lanes(scratch(_CHANNEL_CELLS, int32))
     leaders = no_leaders()
     for channel in range(channels.n_channels * ws.incomplete):
         sums = splat(0, int32)
         for row in range(rows.most):
-            sums = where(codes[row] == MISSING, sums + amounts[channel * LANES + row], sums)
+            sums = where(codes[row] == MISSING, sums + rows.amounts[channel * LANES + row], sums)
         missing[channel] = sums
     for first in range(0, rows.most, UNITS):
-        _sum_left(rows, channels, amounts, codes, first, by_lanes(left))
+        _sum_left(rows, channels, codes, first, by_lanes(left))
         for row in range(first, min(first + UNITS, rows.most)):
             own, choice = left + (row - first) * LANES, codes[row] << 1
             leaders = challenge(leaders, _gains(ws, channels, totals, own), choice)
@@ -180,7 +150,7 @@ def _better(ours: Split, theirs: Split, wins: Lanes) -> Split:
 
 @inline
 def _merge_copies(best: Split, width: int) -> Split:
-    """Give all the copies of a node the best of their splits."""
+    """Give all the copies of a twig the best of their splits."""
     while width < LANES:
         gain, draw = rotated(best.gain, width), rotated(best.draw, width)
         other = Split(gain, draw, rotated(best.feature, width), rotated(best.choice, width))
@@ -191,7 +161,7 @@ def _merge_copies(best: Split, width: int) -> Split:
 
 @inline
 def _in_every_copy(lanes: int, width: int) -> int:
-    """From a bit for each lane to a bit for each node."""
+    """From a bit for each lane to a bit for each twig."""
     while width < LANES:
         lanes, width = lanes & lanes >> width, 2 * width
     return lanes
@@ -202,16 +172,15 @@ def _search(
     ws: Workspace,
     rows: Rows,
     channels: Channels,
-    amounts: Span,
     totals: Span,
     key: Lanes,
     enough: Lanes,
 ) -> Split:
     """The best of `max_features` candidates, or else the first that can split.
 
-    The copies of a node share out the former, and all try the same spare ones.
+    The copies of a twig share out the former, and all try the same spare ones.
     """
-    room, codes = by_lanes(scratch(_TICKET_CELLS, uint32)), by_lanes(scratch(_LINE_CELLS, int32))
+    room, codes = by_lanes(scratch(_TICKET_CELLS, uint32)), by_lanes(scratch(LINE_CELLS, int32))
     shuffles = prepare_shuffles(reinterpret(key, uint64), ws.n_features, room)
     features, zero = by_lanes(scratch(_FEATURE_CELLS, int32)), splat(0, int32)
     best = Split(splat(-1, float32), zero, zero, zero)
@@ -226,7 +195,9 @@ def _search(
             features[turn] = shuffle_each(own, shuffles, ws.n_features)
         for turn in range(n_turns):
             gather_each(ws, rows, features[turn], codes)
-            gain, choice = _best_cuts(ws, rows, channels, amounts, totals, codes)
+            if ws.has_categories:
+                rank_levels(rows, kinds_of(ws, features[turn]), codes)
+            gain, choice = _best_cuts(ws, rows, channels, totals, codes)
             found = Split(gain, draws + turn * n_copies, features[turn], choice)
             best = _better(best, found, searching & (gain > best.gain))
         drawn = drawn + 1 if spare else min(drawn + n_turns * n_copies, wanted)
@@ -239,28 +210,26 @@ def _search(
 @inline
 def best_splits(ws: Workspace, rows: Rows, key: Lanes, master_weight: Lanes) -> Splits:
     """As `search.best_split`, for each lane that has rows."""
-    amounts = by_lanes(scratch(_AMOUNT_CELLS, int32))
-    weights = by_lanes(scratch(_LINE_CELLS, int32))
-    weight = _narrow_weights(rows, master_weight, weights)
+    weight = _narrow_weights(rows, master_weight)
     if ws.regression:
-        n_terms, scale = splat(1, int32), _target_terms(rows, weights, weight, amounts)
+        n_terms, scale = splat(1, int32), _target_terms(rows, weight)
     else:
-        n_terms, scale = _class_terms(rows, weights, amounts), splat(1, float64)
+        n_terms, scale = _class_terms(rows), splat(1, float64)
     terms, counting = highest(n_terms), ws.rules.min_samples_leaf > 1
     for row in range(rows.most):
-        amounts[terms * LANES + row] = weights[row]
-        amounts[(terms + 1) * LANES + row] = minimum(weights[row], 1)
+        rows.amounts[terms * LANES + row] = rows.weights[row]
+        rows.amounts[(terms + 1) * LANES + row] = minimum(rows.weights[row], 1)
     n_sums, totals = terms + 1, by_lanes(scratch(_CHANNEL_CELLS, int32))
     channels = Channels(rows.size, weight, n_sums + counting, terms, n_sums, terms, GINI)
     for term in range(terms):
         sums = splat(0, int32)
         for row in range(rows.most):
-            sums += amounts[term * LANES + row]
+            sums += rows.amounts[term * LANES + row]
         totals[term] = sums
 
-    # As in `search`, a node is settled by a gain that no later candidate can pass.
+    # As in `search`, a twig is settled by a gain that no later candidate can pass.
     parted = convert(totals[0] * (weight - totals[0]), float32)
     enough = where((n_terms == 1) & (weight <= (0 if ws.regression else 128)), parted, 1e38)
     enough = where(rows.size == 2, 0, enough)
-    best = _search(ws, rows, channels, amounts, totals, key, enough)
+    best = _search(ws, rows, channels, totals, key, enough)
     return Splits(best.gain, best.feature, best.choice, weight, n_terms, scale)
