@@ -82,7 +82,7 @@ def _sum_in_buckets(
     first, last, shift, incomplete = extent
     histogram, span, n_levels = ws.histogram, last - first + 1, 0
     if span > _MASKED:
-        fill_buckets(ws, channels, cells, first, shift, span)
+        fill_buckets(ws, channels, cells, first, shift, span, int64(0))
     for bucket in range(span if span > _MASKED else 0, span + incomplete):
         level = first + bucket if bucket < span else MISSING
         sum_between(ws, channels, cells, level, level, histogram + bucket, HISTOGRAM_PITCH)

@@ -1,6 +1,6 @@
 """The search of a numeric candidate in a large node: buckets over its own range, then refined."""
 
-from numba import float32, int32, uint16, uint32
+from numba import float32, int32, int64, uint16, uint32
 
 from ..structures import BUCKET_BITS, MISSING
 from .channels import sum_between
@@ -118,13 +118,20 @@ def _fill_around(ws: Workspace, channels: Channels, crowded: int) -> None:
 
 @routine
 def fill_buckets(
-    ws: Workspace, channels: Channels, cells: Span, first: int, shift: int, n_buckets: int
+    ws: Workspace, channels: Channels, cells: Span, first: int, shift: int, n_buckets: int, run: int
 ) -> None:
-    """Add each row that is not missing to its bucket of `ws.histogram`."""
+    """Add each row that is not missing to its bucket of `ws.histogram`.
+
+    Each lane has a `run` of buckets, one in each vector. If that is 0 they lie side by side.
+    """
     buckets, spare = ws.buckets, convert(lane_numbers(), uint16) + SPARE_SLOT
+    reciprocal = -(-4096 // run) if run else 0  # near enough for every bucket
     for at in range(0, channels.size, LANES):
         codes = load(cells, at)
-        store(buckets, at, where(codes == MISSING, spare, (codes - first) >> shift))
+        slot = (codes - first) >> shift
+        if run:
+            slot = slot * LANES - (slot * reciprocal >> 12) * (run * LANES - 1)
+        store(buckets, at, where(codes == MISSING, spare, slot))
     crowded = _crowded_bucket(ws, channels.size)
     if crowded >= 0:
         _fill_around(ws, channels, crowded)
@@ -132,25 +139,46 @@ def fill_buckets(
         _fill(ws, channels, n_buckets)
 
 
-@routine
-def _scan(ws: Workspace, channels: Channels, used: int, incomplete: bool) -> tuple[float, int]:
-    """The best cut after a slot of the histogram, which is left empty.
-
-    Bit v of `used` says that slots 16v to 16v + 15 may hold something.
-    """
-    for channel in range(channels.n_channels):
-        histogram = ws.histogram + channel * HISTOGRAM_PITCH
-        running, todo = splat(0, int32), used
-        while todo:
-            at = trailing_zeros(todo) * LANES
-            sums = prefix_sum(load(histogram, at))
-            store(histogram, at, sums + running)
-            running += repeat_last(sums)
-            todo &= todo - 1
-    leaders = no_leaders()
+@inline
+def _accumulate_across(histogram: Span, used: int) -> None:
+    running = splat(0, int32)
     while used:
         at = trailing_zeros(used) * LANES
-        left, choices = ws.histogram + at, (lane_numbers() + at) << 1
+        sums = prefix_sum(load(histogram, at))
+        store(histogram, at, sums + running)
+        running += repeat_last(sums)
+        used &= used - 1
+
+
+@inline
+def _accumulate_down(histogram: Span, run: int) -> None:
+    """Adding whole vectors takes far fewer steps than adding along each."""
+    totals = splat(0, int32)
+    for at in range(0, run * LANES, LANES):
+        totals += load(histogram, at)
+    running = prefix_sum(totals) - totals
+    for at in range(0, run * LANES, LANES):
+        running += load(histogram, at)
+        store(histogram, at, running)
+
+
+@routine
+def _scan(
+    ws: Workspace, channels: Channels, used: int, run: int, incomplete: bool
+) -> tuple[float, int]:
+    """The best cut after a bucket of the histogram, which is left empty.
+
+    Bit v of `used` says that vector v may hold something. `run` is as for `fill_buckets`.
+    """
+    for channel in range(channels.n_channels):
+        if run:
+            _accumulate_down(ws.histogram + channel * HISTOGRAM_PITCH, run)
+        else:
+            _accumulate_across(ws.histogram + channel * HISTOGRAM_PITCH, used)
+    leaders, lanes, step = no_leaders(), lane_numbers() * max(run, 1), 1 if run else LANES
+    while used:
+        vector = trailing_zeros(used)
+        left, choices = ws.histogram + vector * LANES, (lanes + vector * step) << 1
         leaders = challenge(leaders, gains(ws, channels, left, HISTOGRAM_PITCH), choices)
         if incomplete:
             gain = gains_with_missing(ws, channels, left, HISTOGRAM_PITCH)
@@ -163,11 +191,11 @@ def _scan(ws: Workspace, channels: Channels, used: int, incomplete: bool) -> tup
 
 @inline
 def best_bucket(
-    ws: Workspace, channels: Channels, used: int, extent: tuple[int, int, int, bool]
+    ws: Workspace, channels: Channels, used: int, run: int, extent: tuple[int, int, int, bool]
 ) -> tuple[float, int]:
     """`_scan`, with the cut as a code. `extent` is the `code_range` that was bucketed."""
     first, last, shift, incomplete = extent
-    gain, choice = _scan(ws, channels, used, incomplete)
+    gain, choice = _scan(ws, channels, used, run, incomplete)
     cut = min(first + (((choice >> 1) + 1) << shift) - 1, last)
     return gain, cut << 1 | choice & 1
 
@@ -181,6 +209,7 @@ def search_buckets(ws: Workspace, channels: Channels, cells: Span) -> tuple[floa
     if incomplete:
         sum_between(ws, channels, cells, MISSING, MISSING, ws.missing, 1)
     n_buckets = ((last - first) >> shift) + 1
+    run = (n_buckets + LANES - 1) // LANES
     if n_buckets <= VERY_FEW:
         # Without missing values, no cut has the last code on its left.
         for code in range(first, last + incomplete):
@@ -188,9 +217,8 @@ def search_buckets(ws: Workspace, channels: Channels, cells: Span) -> tuple[floa
                 ws, channels, cells, code, code, ws.histogram + (code - first), HISTOGRAM_PITCH
             )
     else:
-        fill_buckets(ws, channels, cells, first, shift, n_buckets)
-    n_vectors = (n_buckets + LANES - 1) // LANES
-    return best_bucket(ws, channels, (1 << n_vectors) - 1, (first, last, shift, incomplete))
+        fill_buckets(ws, channels, cells, first, shift, n_buckets, run)
+    return best_bucket(ws, channels, (1 << run) - 1, run, (first, last, shift, incomplete))
 
 
 @routine
@@ -227,5 +255,5 @@ def refine(
                 histogram[slot] += amounts[row]
                 used |= 1 << (slot // LANES)
                 inside &= inside - 1
-    gain, choice = _scan(ws, channels, used, incomplete)
+    gain, choice = _scan(ws, channels, used, int64(0), incomplete)
     return gain, choice + ((lower + gap * (choice >> 1 >= width)) << 1)

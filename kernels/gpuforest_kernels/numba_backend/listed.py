@@ -4,7 +4,7 @@ The histogram is the one that `histogram` would fill. Every row starts in the bu
 code, and the node's exceptions are moved out of it.
 """
 
-from numba import float32
+from numba import float32, int64
 
 from ..structures import MISSING, SMALL_NODE
 from .compiling import inline, routine
@@ -78,7 +78,7 @@ def search_list(ws: Workspace, channels: Channels, rows: Span, feature: int) -> 
     for channel in range(channels.n_channels):
         ws.missing[channel] = ws.histogram[channel * HISTOGRAM_PITCH + SPARE_SLOT]
     used &= ~(1 << (SPARE_SLOT // LANES))
-    return best_bucket(ws, channels, used, (first, last, shift, incomplete))
+    return best_bucket(ws, channels, used, int64(0), (first, last, shift, incomplete))
 
 
 @inline
