@@ -56,18 +56,18 @@ class Batch:
         n_whole, last = n_trees - n_divided, max(1, _PIECE_CELLS // (n_rows * width))
         largest = max(1, min(_NURSERY_ROWS // n_rows, 64 * last))
         pieces = host.tapering(n_whole, max(1, last // 16), last, largest) if n_whole else []
-        most_trees = max(map(len, pieces), default=0)
+        most_trees = max(map(len, pieces), default=1)
         trunks = start_trunks(range(n_whole, n_trees), n_rows, fewest_rows, host.parallelism)
         queue: deque[Task | range] = deque([*trunks, *pieces])
 
         def grow_one(task: Task | range) -> None:
+            nursery = harvest.spare_nursery() or self._nursery(most_trees, n_rows)
             if isinstance(task, range):
-                nursery = harvest.spare_nursery() or self._nursery(most_trees, n_rows)
                 harvest.add(task, self._fill(nursery, task, Branch(task.start, n_rows, WHOLE_TREE)))
                 return
-            tree, size = task.branch.tree, task.branch.size
-            nursery = self._fill(self._nursery(1, size), range(tree, tree + 1), task.branch)
-            for each in finish_branch(task, self._own.workspace, nursery):
+            tree = range(task.branch.tree, task.branch.tree + 1)
+            grown = harvest.lift(self._fill(nursery, tree, task.branch))
+            for each in finish_branch(task, self._own.workspace, *grown):
                 # One that has buds of its own goes first, so that they are there in time.
                 (queue.appendleft if each.branch.size > each.limit else queue.append)(each)
 
@@ -77,6 +77,7 @@ class Batch:
             harvest.add(range(tree, tree + 1), Nursery(read_only(trees), cuts))
 
         host.drain(grow_one, queue, stop)
+        self._own = threading.local()  # which frees the workspaces
         if n_divided == n_trees == 1:
             return graft(host, trunks[0].home[0])
         host.map(add_grafted, trunks)

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import trees as tree_tools
-from ..structures import Array
+from ..structures import Array, Trees
 from .compiling import kernel
 from .grafting import Shoot
 from .grower import BUD_WORDS, Stem
-from .harvest import Nursery
 from .spans import copy, spans
 from .workspace import STACK_WORDS, Node, Workspace
 
@@ -51,12 +49,10 @@ def start_trunks(trees: range, n_rows: int, fewest_rows: int, n_threads: int) ->
     ]
 
 
-def finish_branch(task: Task, ws: Workspace, nursery: Nursery) -> list[Task]:
+def finish_branch(task: Task, ws: Workspace, grown: Trees, cuts: Array) -> list[Task]:
     """Keep a branch that has just been grown. Returns the tasks for its buds, largest first."""
-    grown, buds = tree_tools.select(nursery.trees, 0, 1), task.branch.stem.buds
-    buds, following = buds[buds[:, 0] > 0], []
+    buds, following = task.branch.stem.buds[task.branch.stem.buds[:, 0] > 0], []
     shoots: list[Any] = [None] * len(buds)
-    cuts = nursery.cuts[: len(grown.left)]
     task.home[task.place] = Shoot(grown, cuts, buds[:, 0], buds[:, STACK_WORDS].copy(), shoots)
     for place, (_, *fields, _, tree_weight) in enumerate(buds.tolist()):
         node = Node(*fields)

@@ -61,6 +61,19 @@ class Harvest:
         with self._lock:
             return self._spare.pop() if self._spare else None
 
+    def lift(self, nursery: Nursery) -> tuple[Trees, Array]:
+        """A copy of a nursery's one tree and its cuts, apart from the batch. It is then spare."""
+        own = nursery.trees
+        node_start, entry_start = own.node_start[:2].copy(), own.entry_start[:2].copy()
+        fields = empty_fields(node_start[1], entry_start[1])
+        tree, cuts = (
+            Trees(node_start, entry_start=entry_start, **fields),
+            np.empty(node_start[1], np.uint16),
+        )
+        _transplant(own, nursery.cuts, tree, cuts, 0, 1)
+        self._spare.append(nursery)
+        return tree, cuts
+
     def add(self, numbers: range, nursery: Nursery) -> None:
         ready: list[tuple[range, Nursery]] = []
         with self._lock:
