@@ -20,7 +20,7 @@ from ..structures import (
 from .best_first import clear_heap, hold, release, settle
 from .categories import assign_sides
 from .channels import class_channels, target_channels, target_range
-from .compiling import inline, kernel, merged, routine
+from .compiling import inline, kernel, merged
 from .gain import decrease
 from .harvest import Nursery
 from .lanes import LANES
@@ -143,7 +143,7 @@ def _end_twigs(
     return n_nodes, n_entries
 
 
-@routine
+@merged
 def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, stop: Span) -> tuple[int, int]:
     """Write a tree's nodes. Returns the numbers of nodes and entries.
 

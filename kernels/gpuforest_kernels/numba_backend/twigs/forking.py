@@ -6,7 +6,7 @@ from numba import float64, int32, int64, uint64
 
 from ...structures import CATEGORICAL, LEAF, MISSING, MISSING_LEFT, WIDE_BITS
 from ..channels import scale_for, target_range
-from ..compiling import inline, routine
+from ..compiling import inline, merged, routine
 from ..gain import decrease
 from ..lanes import (
     LANES,
@@ -148,7 +148,7 @@ def _list_levels(codes: Span, sides: Span, size: int, side: int, items: Span, sh
         items[count], shares[count], last, count = level, 0.0, level, count + 1
 
 
-@inline
+@merged
 def _fork(ws: Workspace, plot: Plot, words: Span, count: int, n_entries: int) -> int:
     """Make a split or a leaf of each twig just taken. Returns the tree's count of entries."""
     width = 1 << 64 - leading_zeros(count - 1)

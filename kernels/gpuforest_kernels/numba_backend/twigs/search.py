@@ -7,7 +7,7 @@ from numba import float32, float64, int32, int64, uint32, uint64
 from ...randomness import FEW
 from ...structures import GINI, MISSING, NARROW_BITS
 from ..channels import narrowed, narrowing_shift, scale_for
-from ..compiling import inline
+from ..compiling import inline, merged
 from ..exact import add_where
 from ..gain import Leaders, challenge, no_leaders, quadratic_gains, weigh_sides
 from ..lanes import (
@@ -167,7 +167,7 @@ def _in_every_copy(lanes: int, width: int) -> int:
     return lanes
 
 
-@inline
+@merged
 def _search(
     ws: Workspace,
     rows: Rows,
