@@ -27,6 +27,20 @@ def test_fit(name, contender, workload, enter, measure, fitted):
     check(figures, workload)
 
 
+OTHERS = [("iris", None), ("narrow", None), ("friedman", 32), ("letter", 32)]
+
+
+@pytest.mark.parametrize("contender", [OURS, "onedal"])
+@pytest.mark.parametrize(("name", "n_leaves"), OTHERS)
+def test_little_search(name, n_leaves, contender, workload, enter, measure):
+    """Fits that are mostly fixed costs: of a call, of a node, or of growing best-first."""
+    model, case = enter(contender), f"{name}, {n_leaves} leaves" if n_leaves else name
+    model.settings["max_leaf_nodes"] = n_leaves
+    figures = measure("fit, little search", case, contender, model.fit, rounds=11)
+    figures.update(model.quality())
+    check(figures, workload)
+
+
 @pytest.mark.parametrize(("name", "contender"), [("scattered", OURS), ("scattered", "sklearn")])
 def test_sparse(name, contender, workload, enter, measure):
     model = enter(contender)

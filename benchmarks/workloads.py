@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 
 from tests.shared_data import SHARED, load_data
 
@@ -98,6 +98,13 @@ def _friedman(n_rows):
     return make_friedman1(n_rows, 30, noise=1, random_state=0)
 
 
+def _narrow(n_rows):
+    """A regression on three columns, so that each node tries one."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, 3))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(0, 0.5, n_rows)
+
+
 def _tall(n_rows):
     return make_classification(
         n_rows, 28, n_informative=14, n_clusters_per_class=8, flip_y=0.1, random_state=0
@@ -154,6 +161,8 @@ _RECIPES = {
     "wide": (_wide, 1_000, 500, False),
     "letter": (_real("letter"), 20_000, 200, False),
     "friedman": (_friedman, 100_000, 20, True),
+    "narrow": (_narrow, 50_000, 30, True),
+    "iris": (lambda _: load_iris(return_X_y=True), 150, 100, False),
     "tall": (_tall, 500_000, 20, False),
     "genotypes": (_genotypes, 2_000, 200, False),
     "zeros": (_counts, 10_000, 50, False),

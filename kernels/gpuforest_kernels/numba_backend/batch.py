@@ -38,77 +38,79 @@ class Batch:
     ) -> None:
         self._host, self._encoded, self._targets = host, encoded, targets
         self._bags, self._rules = bags, rules
-        self._most_leaves = min(most_leaves, len(encoded.codes) + 1)
+        self._most_leaves = most_leaves if most_leaves < len(encoded.codes) else 0
         n_gathers = len(bags.keys) * rules.max_features * min(rules.max_depth, 10)
         exceptions = list_exceptions(host, encoded, n_gathers)
         self._blueprint = Blueprint(encoded, exceptions, targets, rules, self._most_leaves)
         self._own, self._stop = threading.local(), np.zeros(1, np.uint8)
+        self._harvest, self._queue = Harvest(len(bags.keys)), deque[Task | range]()
+        self._most_trees = 1  # in a nursery
 
     def grow(self) -> tuple[Trees, Array]:
         host, rules, (n_trees, n_rows) = self._host, self._rules, self._bags.counts.shape
         width = max(rules.max_features, 4)
+        fewest_rows = _BRANCH_VISITS // (width * min(max(rules.max_depth - 4, 1), 16)) + 1
+        n_whole = n_trees - (self._count_divided() if n_rows >= 4 * fewest_rows else 0)
+        trunks = start_trunks(range(n_whole, n_trees), n_rows, fewest_rows, host.parallelism)
+        self._queue += trunks
+        if n_whole:
+            last = max(1, _PIECE_CELLS // (n_rows * width))
+            largest = max(1, min(_NURSERY_ROWS // n_rows, 64 * last))
+            self._queue += (pieces := host.tapering(n_whole, max(1, last // 16), last, largest))
+            self._most_trees = max(map(len, pieces))
+
         # At worst, each level peels off one row after trying every column.
         long = n_rows * min(n_rows, rules.max_depth) * self._encoded.codes.shape[1] > 500_000_000
-        stop, harvest = self._stop if long else None, Harvest(n_trees)
-
-        fewest_rows = _BRANCH_VISITS // (width * min(max(rules.max_depth - 4, 1), 16)) + 1
-        n_divided = self._count_divided() if n_rows >= 4 * fewest_rows else 0
-        n_whole, last = n_trees - n_divided, max(1, _PIECE_CELLS // (n_rows * width))
-        largest = max(1, min(_NURSERY_ROWS // n_rows, 64 * last))
-        pieces = host.tapering(n_whole, max(1, last // 16), last, largest) if n_whole else []
-        most_trees = max(map(len, pieces), default=1)
-        trunks = start_trunks(range(n_whole, n_trees), n_rows, fewest_rows, host.parallelism)
-        queue: deque[Task | range] = deque([*trunks, *pieces])
-
-        def grow_one(task: Task | range) -> None:
-            nursery = harvest.spare_nursery() or self._nursery(most_trees, n_rows)
-            if isinstance(task, range):
-                harvest.add(task, self._fill(nursery, task, Branch(task.start, n_rows, WHOLE_TREE)))
-                return
-            tree = range(task.branch.tree, task.branch.tree + 1)
-            grown = harvest.lift(self._fill(nursery, tree, task.branch))
-            for each in finish_branch(task, self._own.workspace, *grown):
-                # One that has buds of its own goes first, so that they are there in time.
-                (queue.appendleft if each.branch.size > each.limit else queue.append)(each)
+        host.drain(self._grow_task, self._queue, self._stop if long else None)
+        self._own = threading.local()  # which frees the workspaces
+        if len(trunks) == n_trees == 1:
+            return graft(host, trunks[0].shoot)
 
         def add_grafted(trunk: Task) -> None:
-            trees, cuts = graft(HostBackend(host.parallelism // n_divided), trunk.home[trunk.place])
-            tree = trunk.branch.tree
-            harvest.add(range(tree, tree + 1), Nursery(read_only(trees), cuts))
+            trees, cuts = graft(HostBackend(host.parallelism // len(trunks)), trunk.shoot)
+            self._harvest.add(trunk.branch.trees, Nursery(read_only(trees), cuts))
 
-        host.drain(grow_one, queue, stop)
-        self._own = threading.local()  # which frees the workspaces
-        if n_divided == n_trees == 1:
-            return graft(host, trunks[0].home[0])
         host.map(add_grafted, trunks)
-        return harvest.finish(host)
+        return self._harvest.finish(host)
 
     def _count_divided(self) -> int:
         """The trees to grow in branches: those of a last round that would leave threads idle."""
-        n_threads, deep = (
-            self._host.parallelism,
-            self._rules.max_depth > 4 and not self._most_leaves,
-        )
+        n_threads = self._host.parallelism
+        divisible = self._rules.max_depth > 4 and not self._most_leaves
         n_rounds, rest = divmod(len(self._bags.keys), n_threads)
-        return rest if deep and n_rounds < 8 and 4 * rest <= 3 * n_threads else 0
+        return rest if divisible and n_rounds < 8 and 4 * rest <= 3 * n_threads else 0
 
-    def _nursery(self, n_trees: int, n_rows: int) -> Nursery:
-        n_nodes = 2 * min(n_rows, 1 << min(self._rules.max_depth, 31), self._most_leaves or n_rows)
-        spare = 2 * LANES + 6 * self._most_leaves  # for `twigs` and `best_first`
-        n_entries = (2 * n_trees + (self._most_leaves > 0)) * n_rows + MOST_ENTRIES
+    def _grow_task(self, task: Task | range) -> None:
+        """A branch, or some whole trees."""
+        harvest, n_rows = self._harvest, len(self._encoded.codes)
+        nursery = harvest.spare_nursery() or self._nursery(n_rows)
+        if isinstance(task, range):
+            harvest.add(task, self._fill(nursery, Branch(task, n_rows, WHOLE_TREE)))
+            return
+        grown = harvest.lift(self._fill(nursery, task.branch))
+        for each in finish_branch(task, self._own.workspace, *grown):
+            if each.branch.size > each.limit:  # its own buds must be there in time
+                self._queue.appendleft(each)
+            else:
+                self._queue.append(each)
+
+    def _nursery(self, n_rows: int) -> Nursery:
+        n_trees, most_leaves = self._most_trees, self._most_leaves
+        n_nodes = 2 * min(most_leaves or n_rows, 1 << min(self._rules.max_depth, 31))
+        spare = 2 * LANES + 6 * most_leaves  # for `twigs` and `best_first`
+        n_entries = (2 * n_trees + (most_leaves > 0)) * n_rows + MOST_ENTRIES
         return allocate_nursery(n_trees * n_nodes + spare, n_entries, n_trees)
 
-    def _fill(self, nursery: Nursery, trees: range, branch: Branch) -> Nursery:
+    def _fill(self, nursery: Nursery, branch: Branch) -> Nursery:
         """Grow some trees, or a branch of one, in this nursery or else in a larger one."""
         if not hasattr(self._own, "workspace"):
             self._own.workspace = self._blueprint.allocate()
-        ws, bags = self._own.workspace, self._bags.some(trees)
+        ws, bags = self._own.workspace, self._bags.some(branch.trees)
         branch.plant(ws)
         given = self._encoded.tables, self._targets, bags, branch.stem, self._stop
         while not grow_trees(ws, nursery, *given):
             if self._stop[0]:
                 raise StoppedError
-            most_trees = len(nursery.trees.node_start) - 1
-            nursery = allocate_nursery(len(nursery.cuts), 4 * len(nursery.items), most_trees)
+            nursery = allocate_nursery(len(nursery.cuts), 4 * len(nursery.items), self._most_trees)
             branch.plant(ws)
         return nursery

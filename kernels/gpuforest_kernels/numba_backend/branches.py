@@ -20,7 +20,7 @@ _PER_THREAD = 4  # branches that are grown to their leaves, so that threads fini
 
 
 class Branch(NamedTuple):
-    tree: int
+    trees: range  # one, unless they are grown whole
     size: int  # its rows, or more
     stem: Stem
     rows: tuple[Array, ...] = ()  # with their weights and targets; a trunk's come from its bag
@@ -37,15 +37,18 @@ class Task(NamedTuple):
     home: list[Any]  # where its shoot goes
     place: int
 
+    @property
+    def shoot(self) -> Shoot:
+        return self.home[self.place]
+
 
 def start_trunks(trees: range, n_rows: int, fewest_rows: int, n_threads: int) -> list[Task]:
-    """A task for each tree, with one home. A branch of `fewest_rows` is not worth dividing."""
-    limit, home = max(fewest_rows, n_rows * len(trees) // (_PER_THREAD * n_threads)), [*trees]
+    """A task for each tree. A branch of up to `fewest_rows` is not worth dividing."""
+    limit = max(fewest_rows, n_rows * len(trees) // (_PER_THREAD * n_threads))
+    stems = [Stem(0, 0, 0, 0, 0, *_budding(n_rows, limit)) for _ in trees]
     return [
-        Task(
-            Branch(tree, n_rows, Stem(0, 0, 0, 0, 0, *_budding(n_rows, limit))), limit, home, place
-        )
-        for place, tree in enumerate(trees)
+        Task(Branch(trees[at : at + 1], n_rows, stem), limit, [None], 0)
+        for at, stem in enumerate(stems)
     ]
 
 
@@ -59,7 +62,7 @@ def finish_branch(task: Task, ws: Workspace, grown: Trees, cuts: Array) -> list[
         stem = Stem(*node[1:], tree_weight, *_budding(node.size, task.limit))
         rows = tuple(np.empty(node.size, each.dtype) for each in _row_arrays(ws))
         _copy_rows(_row_arrays(ws), node.start, rows, node.size)
-        branch = Branch(task.branch.tree, node.size, stem, rows)
+        branch = Branch(task.branch.trees, node.size, stem, rows)
         following.append(Task(branch, task.limit, shoots, place))
     return sorted(following, key=lambda each: -each.branch.size)
 

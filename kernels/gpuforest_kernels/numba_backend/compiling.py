@@ -73,7 +73,7 @@ def _source_digest(path: Path) -> bytes:
 def announce_compiling() -> None:
     """Say, once, why the program is about to wait."""
     print(
-        "gpuforest: compiling kernels for this CPU. This takes up to half a minute, "
+        "gpuforest: compiling kernels for this CPU. This takes about half a minute, "
         "and later runs reuse them.",
         file=sys.stderr,
     )

@@ -1,6 +1,7 @@
 """Growing trees, one to a thread and depth first, so that a subtree's rows stay in cache.
 
-Depth first is also the order in which `Trees` numbers nodes.
+Depth first is also the order in which `Trees` numbers nodes. Two kinds of node leave that order,
+and are renumbered: `twigs`, and all those of a tree that is grown `best_first`.
 """
 
 from typing import NamedTuple
@@ -110,7 +111,7 @@ def _divide(
 def _finish(
     ws: Workspace, node: Node, least_fall: float, items: Span, shares: Span
 ) -> tuple[Record, float, Node, Node]:
-    """Make a node a split or a leaf. Returns its record, its fall in impurity, and any children."""
+    """Make a node a split, a leaf or a twig. Returns its record, its fall, and any children."""
     low, high = target_range(ws, node)
     if low < high and may_split(ws, node.size, node.depth):
         if node.size <= ws.twig_rows:
@@ -182,11 +183,9 @@ def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, stop: Span) -> tuple[int, 
             n_nodes += 2 * node.size - 2
         if height == 0:
             height = release(ws)
-    return (
-        _end_twigs(ws, plot, stem, n_buds, n_nodes, n_entries)
-        if ws.twig_rows
-        else (n_nodes, n_entries)
-    )
+    if ws.twig_rows:
+        n_nodes, n_entries = _end_twigs(ws, plot, stem, n_buds, n_nodes, n_entries)
+    return n_nodes, n_entries
 
 
 @kernel
@@ -227,7 +226,6 @@ def grow_trees(
         if n_entries or ws.most_leaves:
             filed = file_entries(out, origin, n_nodes, filed)
         trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, filed
-    place_thresholds(
-        nursery.trees, tables, nursery.cuts[: trees.node_start[n_trees]], nursery.above
-    )
+    cuts = nursery.cuts[: trees.node_start[n_trees]]
+    place_thresholds(nursery.trees, tables, cuts, nursery.above)
     return True

@@ -95,10 +95,8 @@ def _class_terms(rows: Rows) -> Lanes:
 @inline
 def _sum_left(rows: Rows, channels: Channels, codes: Span, first: int, left: Span) -> None:
     """Fill ``left[channel, unit]`` for the cuts at four rows' codes."""
-    cuts, zero = (
-        (codes[first], codes[first + 1], codes[first + 2], codes[first + 3]),
-        splat(0, int32),
-    )
+    cuts = codes[first], codes[first + 1], codes[first + 2], codes[first + 3]
+    zero = splat(0, int32)
     for channel in range(channels.n_channels):
         sums = zero, zero, zero, zero
         for row in range(rows.most):
@@ -169,12 +167,7 @@ def _in_every_copy(lanes: int, width: int) -> int:
 
 @merged
 def _search(
-    ws: Workspace,
-    rows: Rows,
-    channels: Channels,
-    totals: Span,
-    key: Lanes,
-    enough: Lanes,
+    ws: Workspace, rows: Rows, channels: Channels, totals: Span, key: Lanes, enough: Lanes
 ) -> Split:
     """The best of `max_features` candidates, or else the first that can split.
 
