@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import LEAF, Array, Model, Trees
-from gpuforest_kernels.trees import splits_by_depth
+from gpuforest_kernels.trees import select, splits_by_depth
 
 from gpuforest.engine.training import read_rows
 from gpuforest.inputs import Schema, Table
@@ -30,6 +30,7 @@ class Ensemble:
     def __init__(self, schema: Schema, trees: Trees, n_classes: int) -> None:
         self.schema, self.trees, self.n_classes = schema, trees, n_classes
         self._models: dict[str, Model] = {}
+        self._members: dict[int, Ensemble] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ensemble, (self.schema, self.trees, self.n_classes)
@@ -39,6 +40,13 @@ class Ensemble:
         if backend.name not in self._models:
             self._models[backend.name] = backend.load(self.trees, self.n_classes)
         return self._models[backend.name]
+
+    def member(self, number: int) -> "Ensemble":
+        """One of the trees, as a view. It is kept, with whatever it makes ready for walking."""
+        if number not in self._members:
+            tree = select(self.trees, number, number + 1)
+            self._members[number] = Ensemble(self.schema, tree, self.n_classes)
+        return self._members[number]
 
     def votes(self, backend: Backend, table: Table, hard: bool = False) -> Array:
         """The sum over trees of each row's class shares, or mean: [rows, max(classes, 1)]."""

@@ -14,8 +14,10 @@ def refit_leaves(training: Training, bags: Bags, trees: Trees, cuts: Array) -> N
     """Rewrite host trees' values and shares. Call it inside ``backend.active()``."""
     backend, n_classes, xp = training.backend, training.targets.n_classes, training.backend.xp
     leaves = backend.leaves(backend.load(trees, n_classes, cuts), training.encoded.codes)
-    distinct, ranks = np.unique(training.y + 0.0, return_inverse=True)
-    labels = xp.asarray((training.y if n_classes else ranks).astype(np.int32))
+    distinct, ranks = np.empty(0), training.y
+    if not n_classes:
+        distinct, ranks = np.unique(training.y + 0.0, return_inverse=True)
+    labels = xp.asarray(ranks.astype(np.int32))
     step = max(1, backend.tile_cells // len(training.y))
     for first in range(0, trees.n_trees, step):
         numbers = range(first, min(first + step, trees.n_trees))

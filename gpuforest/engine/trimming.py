@@ -33,7 +33,9 @@ def grow_best_first(
     if isinstance(backend, Shortcuts):
         return backend.grow_best_first(encoded, training.targets, bags, rules, n_leaves)
     floors = [*_floors(training, rules, n_leaves), rules.min_impurity_decrease]
-    trees = _grow(training, bags, rules, n_leaves, floors)
+    # In a tiny unit, decreases that differ could round alike.
+    trees = _grow(training, bags._replace(unit=1.0), rules, n_leaves, floors)
+    trees = trees._replace(weight=trees.weight * bags.unit, decrease=trees.decrease * bags.unit)
     cuts = backend.cuts(trees, encoded.tables)
     refit_leaves(training, bags, trees, cuts)
     return trees, cuts

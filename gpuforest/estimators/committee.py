@@ -1,15 +1,11 @@
 """What forests and boosters share: their trees one by one, and the error as trees are added."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, overload
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.structures import Array
 
-from gpuforest.engine.ensemble import Ensemble
 from gpuforest.engine.training import read_rows
 from gpuforest.estimators.base import TreeModel
 from gpuforest.estimators.decision import as_labels
@@ -24,24 +20,17 @@ _BLOCK_BYTES = 256 << 20
 
 
 class Members(Sequence[DecisionTree]):
-    """The trees of a model, each made into an estimator when it is first asked for.
-
-    They are views of the model's nodes, and are unaffected by a later fit.
-    """
+    """The trees of a model, each made into an estimator only when it is asked for."""
 
     def __init__(self, model: TreeModel) -> None:
-        ensemble = model._fitted()
-        self.settings, self._kind = (model.backend, model.n_jobs), type(model).__name__
-        self._schema, self._trees, self._n_classes = (
-            ensemble.schema,
-            ensemble.trees,
-            ensemble.n_classes,
-        )
-        self._blank = blank_tree(model)
-        self._made: list[DecisionTree | None] = [None] * ensemble.trees.n_trees
+        self._ensemble, self._blank = (
+            model._fitted(),
+            blank_tree(model),
+        )  # unaffected by a later fit
+        self._kind = type(model).__name__
 
     def __len__(self) -> int:
-        return len(self._made)
+        return self._ensemble.trees.n_trees
 
     @overload
     def __getitem__(self, index: int) -> DecisionTree: ...
@@ -52,20 +41,12 @@ class Members(Sequence[DecisionTree]):
             return [self[number] for number in range(len(self))[index]]
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no tree {index}: the model has {len(self):,}.")
-        if (tree := self._made[index]) is None:
-            number = range(len(self))[index]
-            tree = copy.copy(self._blank)
-            tree._grown = tree_tools.select(self._trees, number, number + 1)
-            tree._ensemble = Ensemble(self._schema, tree._grown, self._n_classes)
-            self._made[index] = tree
+        ensemble, tree = self._ensemble.member(index % len(self)), object.__new__(type(self._blank))
+        tree.__dict__.update(vars(self._blank), _ensemble=ensemble, _grown=ensemble.trees)
         return tree
 
     def __repr__(self) -> str:
         return f"<{len(self):,} trees of a {self._kind}>"
-
-
-#: Kept apart from the model, so that they are neither saved nor pickled with it.
-_MEMBERS: WeakKeyDictionary[Ensemble, Members] = WeakKeyDictionary()
 
 
 class Committee(TreeModel):
@@ -74,10 +55,7 @@ class Committee(TreeModel):
     @property
     def estimators_(self) -> Members:
         """The trees, as fitted decision trees that can predict, be printed, drawn and pruned."""
-        members = _MEMBERS.get(self._fitted())
-        if members is None or members.settings != (self.backend, self.n_jobs):
-            members = _MEMBERS[self._ensemble] = Members(self)
-        return members
+        return Members(self)
 
     @beside_x
     def predict_trees(self, X: Any) -> Array:

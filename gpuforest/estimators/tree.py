@@ -207,6 +207,7 @@ class DecisionTree(TreeModel):
         tree = subtrees.cut(pruning.alpha)
         pruned._ensemble = Ensemble(self._ensemble.schema, tree, self._ensemble.n_classes)
         pruned._pruning = pruning
+        pruned._grown = Trees(*map(np.array, self._grown))  # a member's would keep its whole forest
         return pruned
 
 

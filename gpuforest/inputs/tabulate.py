@@ -19,6 +19,7 @@ from gpuforest.inputs.text import holds_categories
 
 _FEW_ROWS = 4  # up to which labels are looked up one by one
 _MANY_ROWS = 20_000  # from which a column's labels are worth a thread
+_MANY_TRAINING_ROWS = 100_000  # likewise; learning them holds the interpreter's lock for longer
 
 
 def learn_table(
@@ -69,7 +70,7 @@ def _learn(
             codes[position] = _renumber(labels, cells, numbers, xp)
         return tuple(seen)
 
-    many = len(columns) > 1 and n_rows >= 5 * _MANY_ROWS and not source.on_device
+    many = len(columns) > 1 and n_rows >= _MANY_TRAINING_ROWS and not source.on_device
     found = (map_ if many else map)(learn_levels, range(len(columns)))
     levels = dict(zip(columns, found, strict=True))
     dates = tuple(np.flatnonzero(source.dates & ~categorical).tolist())

@@ -116,7 +116,10 @@ class HostBackend:
         return found + [range(done + piece.start, done + piece.stop) for piece in rest]
 
     def _threads_for(self, n_worth: int) -> int:
-        """For so many times the work that is worth one. They start in turn, so each adds less."""
+        """The threads for work that is `n_worth` times the least that is worth one.
+
+        Starting them takes time for each, so the best number grows as the work's square root.
+        """
         return max(1, min(self.parallelism, math.isqrt(4 * n_worth)))
 
     def tree_pieces(self, n_trees: int, steps: int) -> list[range]:

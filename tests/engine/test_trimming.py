@@ -58,3 +58,11 @@ def test_two_leaves_are_a_stump_to_the_bit(kind, y, backend):
         return trees_of(forest.fit(X, y, sample_weight=np.exp(X[:, 3])))
 
     assert_same_trees(fit(max_leaf_nodes=2), fit(max_depth=1))
+
+
+def test_splits_keep_their_order_where_decreases_underflow(backend):
+    def splits(y, weight):
+        forest = RandomForestRegressor(2, max_leaf_nodes=20, bootstrap=False, random_state=0)
+        return trees_of(forest.set_params(backend=backend).fit(X, y, np.full(400, weight))).feature
+
+    assert splits(SCORE * 2.0**-400, 2.0**-330).tolist() == splits(SCORE, 1.0).tolist()

@@ -36,19 +36,22 @@ def test_bagging_is_the_forest_of_all_features(bagging, forest, make):
     assert_array_equal(*(each.analyze(X, y).proximity().to_dense() for each in (bagged, whole)))
 
 
-def test_members_are_made_once_and_go_with_their_fit():
+def test_members_share_the_forests_nodes_and_cannot_change_it():
     X = np.random.default_rng(0).normal(size=(60, 3))
     forest = BaggingRegressor(4, oob_score=False, random_state=0).fit(X, X[:, 0])
-    size, members = len(pickle.dumps(forest)), forest.estimators_
-    said, made = members[1].predict(X), weakref.ref(members[-1])
-    assert forest.estimators_[3] is made()
-    assert len(pickle.dumps(forest)) == size > 2 * len(pickle.dumps(members[1]._ensemble))
-    assert forest.set_params(n_jobs=1).estimators_[0].n_jobs == 1
+    size, members, said = len(pickle.dumps(forest)), forest.estimators_, forest.predict_trees(X)
+    members[1].fit(X, -X[:, 0])
+    assert_array_equal(forest.estimators_[1].predict(X), said[:, 1])
+    assert len(pickle.dumps(forest)) == size
+    assert forest.set_params(n_jobs=1).estimators_[-1].n_jobs == 1
+
+    nodes, pruned = weakref.ref(forest._ensemble.trees.value), members[0].prune(0.01)
+    assert members[0]._grown.value.base is nodes()
     forest.fit(X, X[:, 1])
-    assert_array_equal(members[1].predict(X), said)
-    assert not np.array_equal(forest.estimators_[1].predict(X), said)
+    assert_array_equal(members[1].predict(X), said[:, 1])
     del members
-    assert made() is None
+    assert nodes() is None
+    assert pruned.get_n_leaves() > 1
 
 
 def test_priors_weigh_the_leaves_and_raise_a_classs_recall():

@@ -38,7 +38,8 @@ class Batch:
     ) -> None:
         self._host, self._encoded, self._targets = host, encoded, targets
         self._bags, self._rules = bags, rules
-        self._most_leaves = most_leaves if most_leaves < len(encoded.codes) else 0
+        self._room_for_leaves = min(len(encoded.codes), 1 << min(rules.max_depth, 31))
+        self._most_leaves = most_leaves if most_leaves < self._room_for_leaves else 0
         n_gathers = len(bags.keys) * rules.max_features * min(rules.max_depth, 10)
         exceptions = list_exceptions(host, encoded, n_gathers)
         self._blueprint = Blueprint(encoded, exceptions, targets, rules, self._most_leaves)
@@ -83,10 +84,11 @@ class Batch:
     def _grow_task(self, task: Task | range) -> None:
         """A branch, or some whole trees."""
         harvest, n_rows = self._harvest, len(self._encoded.codes)
-        nursery = harvest.spare_nursery() or self._nursery(n_rows)
         if isinstance(task, range):
+            nursery = self._nursery(self._most_trees, n_rows)
             harvest.add(task, self._fill(nursery, Branch(task, n_rows, WHOLE_TREE)))
             return
+        nursery = self._nursery(1, max(task.branch.size, task.limit))
         grown = harvest.lift(self._fill(nursery, task.branch))
         for each in finish_branch(task, self._own.workspace, *grown):
             if each.branch.size > each.limit:  # its own buds must be there in time
@@ -94,12 +96,14 @@ class Batch:
             else:
                 self._queue.append(each)
 
-    def _nursery(self, n_rows: int) -> Nursery:
-        n_trees, most_leaves = self._most_trees, self._most_leaves
-        n_nodes = 2 * min(most_leaves or n_rows, 1 << min(self._rules.max_depth, 31))
-        spare = 2 * LANES + 6 * most_leaves  # for `twigs` and `best_first`
+    def _nursery(self, n_trees: int, n_rows: int) -> Nursery:
+        """A spare one, if one has room for so many trees of so many rows."""
+        most_leaves = self._most_leaves
+        n_nodes = 2 * n_trees * min(most_leaves or n_rows, self._room_for_leaves)
+        n_nodes += 2 * LANES + 6 * most_leaves  # for `twigs` and `best_first`
         n_entries = (2 * n_trees + (most_leaves > 0)) * n_rows + MOST_ENTRIES
-        return allocate_nursery(n_trees * n_nodes + spare, n_entries, n_trees)
+        spare = self._harvest.spare_nursery(n_nodes)
+        return spare or allocate_nursery(n_nodes, n_entries, self._most_trees)
 
     def _fill(self, nursery: Nursery, branch: Branch) -> Nursery:
         """Grow some trees, or a branch of one, in this nursery or else in a larger one."""

@@ -11,7 +11,7 @@ from ..structures import LEAF
 from .channels import target_range
 from .compiling import inline, routine
 from .lanes import reinterpret
-from .recording import Plot, leaf, move_node, write_node
+from .recording import Bed, leaf, move_node, write_node
 from .spans import Span
 from .workspace import STACK_WORDS, Node, Workspace, peek, push
 
@@ -65,33 +65,28 @@ def release(ws: Workspace) -> int:
     if place < length:
         _sift_up(heap, place, heap[2 * length], heap[2 * length + 1])
     heap[0], heap[1] = length - 1, heap[1] + 1
+    last = heap[1] == ws.most_leaves - 1  # its children are not searched, as if they were too deep
     for level in range(2):
-        number, node = peek(family + (2 - level) * STACK_WORDS)
-        depth = (
-            ws.rules.max_depth if heap[1] == ws.most_leaves - 1 else node.depth
-        )  # no more search
-        push(
-            ws.stack + level * STACK_WORDS,
-            number,
-            Node(node.start, node.size, depth, node.key, node.weight),
-        )
+        number, (start, size, depth, key, weight) = peek(family + (2 - level) * STACK_WORDS)
+        node = Node(start, size, ws.rules.max_depth if last else depth, key, weight)
+        push(ws.stack + level * STACK_WORDS, number, node)
     return 2
 
 
 @routine
-def settle(ws: Workspace, plot: Plot, origin: int, n_entries: int) -> int:
+def settle(ws: Workspace, bed: Bed, origin: int, n_entries: int) -> int:
     """Make leaves of the waiting splits, and move the tree to `origin`. Returns its size."""
-    out, trees = plot.out, plot.out.trees
+    out, trees = bed.out, bed.out.trees
     for place in range(1, ws.heap[0] + 1):
         number, node = peek(ws.families + (ws.heap[2 * place + 1] >> 1) * 3 * STACK_WORDS)
         low, high = target_range(ws, node)
         record = leaf(ws, node, low, high, out.items + n_entries, out.shares + n_entries)
-        n_entries = write_node(plot, number, record, node.weight, 0.0, 0, n_entries)
+        n_entries = write_node(bed, number, record, node.weight, 0.0, 0, n_entries)
     stack, height, n_nodes = ws.stack, 1, 1
     stack[0] = stack[1] = 0  # pairs of an old number and a new one
     while height:
         height -= 1
-        old, new = plot.origin + stack[2 * height], origin + stack[2 * height + 1]
+        old, new = bed.origin + stack[2 * height], origin + stack[2 * height + 1]
         left, is_split = trees.left[old], trees.feature[old] != LEAF
         move_node(out, old, new, n_nodes * is_split)
         if is_split:

@@ -37,16 +37,19 @@ _ROUNDER = 1.5 * 2**52  # adding it leaves no fraction of a number within ±2⁵
 _AHEAD = 24  # rows, whose cells are already being loaded
 _STRIP = 512  # rows
 
+#: `Chunk.counts`: of the tables' values, and of two kinds of column.
+_VALUES, _UNSORTED, _INCOMPLETE = range(3)
+
 _range_budget = inline(range_budget)
 
 
-class Job(NamedTuple):
+class Chunk(NamedTuple):
     columns: Array  # [columns, rows]
     lines: Array  # uint16[columns, rows]: their codes
     tables: Tables
     keys: Array  # int64[columns, rows], of which the first are for the columns in `unsorted`
     unsorted: Array
-    counts: Array  # of the tables' values, of the unsorted columns, and of those that lack cells
+    counts: Array  # so far
     ordered: Array  # a column's values
     marks: Array  # uint16: the code of each whole number, or whether a distinct value starts one
 
@@ -63,7 +66,7 @@ def encode(columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Table
         ranged=np.empty(n_columns, np.uint8),
         categorical=categorical.astype(np.uint8),
     )
-    job = Job(
+    chunk = Chunk(
         columns,
         lines,
         tables,
@@ -73,14 +76,16 @@ def encode(columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Table
         ordered=np.empty(n_rows, dtype),
         marks=np.empty(max(n_rows + 1, MAX_CODES), np.uint16),
     )
-    _look_up_or_key(job)
-    done, n_unsorted = 0, job.counts[1]
+    _look_up_or_key(chunk)
+    done, n_unsorted = 0, chunk.counts[_UNSORTED]
     keys[:n_unsorted].sort(axis=1)
-    while done < n_unsorted and (done := _hand_out(job, done)) < n_unsorted:
+    while done < n_unsorted and (done := _hand_out(chunk, done)) < n_unsorted:
         keys[done] = np.argsort(columns[unsorted[done]])
     if not codes.flags.f_contiguous:
         _write_rows(lines, *flat(codes))
-    return tables._replace(values=tables.values[: job.counts[0]]), bool(job.counts[2])
+    return tables._replace(values=tables.values[: chunk.counts[_VALUES]]), bool(
+        chunk.counts[_INCOMPLETE]
+    )
 
 
 @inline
@@ -90,11 +95,11 @@ def _in_order(word: int) -> int:
 
 
 @inline
-def _file_table(job: Job, column: int, n_codes: int, ranged: bool) -> None:
-    tables = job.tables
-    tables.start[column], tables.n_codes[column] = job.counts[0], n_codes
+def _file_table(chunk: Chunk, column: int, n_codes: int, ranged: bool) -> None:
+    tables = chunk.tables
+    tables.start[column], tables.n_codes[column] = chunk.counts[_VALUES], n_codes
     tables.ranged[column] = ranged
-    job.counts[0] += n_codes << ranged
+    chunk.counts[_VALUES] += n_codes << ranged
 
 
 @routine
@@ -105,16 +110,19 @@ def _subtract(values: Array, low: float, missing: int, numbers: Array) -> None:
 
 
 @inline
-def _look_up(job: Job, column: int, low: float, n_numbers: int) -> None:
+def _look_up(chunk: Chunk, column: int, low: float, n_numbers: int) -> None:
     """Encode a column that has only some of the `n_numbers` whole numbers from `low`."""
-    n_rows, marks = job.columns.shape[1], spans(job.marks)
-    _subtract(job.columns[column], low, n_numbers, job.lines[column])
-    codes, table = spans(job.lines) + column * n_rows, spans(job.tables.values) + job.counts[0]
+    n_rows, marks = chunk.columns.shape[1], spans(chunk.marks)
+    _subtract(chunk.columns[column], low, n_numbers, chunk.lines[column])
+    codes, table = (
+        spans(chunk.lines) + column * n_rows,
+        spans(chunk.tables.values) + chunk.counts[_VALUES],
+    )
     for number in range(n_numbers):
         marks[number] = 0
     for row in range(n_rows):
         marks[codes[row]] = 1
-    n_codes, as_they_are = 0, job.tables.categorical[column] > 0
+    n_codes, as_they_are = 0, chunk.tables.categorical[column] > 0
     for number in range(n_numbers):
         table[n_codes], present = low + number, marks[number]
         marks[number] = choose(as_they_are, int64(low) + number, n_codes)
@@ -122,7 +130,7 @@ def _look_up(job: Job, column: int, low: float, n_numbers: int) -> None:
     marks[n_numbers] = MISSING
     for row in range(n_rows):
         codes[row] = marks[codes[row]]
-    _file_table(job, column, n_codes, False)
+    _file_table(chunk, column, n_codes, False)
 
 
 @inline
@@ -156,20 +164,20 @@ def _make_keys(values: Array, keys: Array) -> None:
 
 
 @kernel
-def _look_up_or_key(job: Job) -> None:
-    n_columns, n_rows = job.columns.shape
+def _look_up_or_key(chunk: Chunk) -> None:
+    n_columns, n_rows = chunk.columns.shape
     for column in range(n_columns):
-        low, high, lacking, other = _survey(spans(job.columns) + column * n_rows, n_rows)
-        job.counts[2] += lacking
+        low, high, lacking, other = _survey(spans(chunk.columns) + column * n_rows, n_rows)
+        chunk.counts[_INCOMPLETE] += lacking
         if low > high:  # every cell is missing
             low = high = 0.0
         short = not other and abs(low) < 2**50 and high - low < min(4 * n_rows, MAX_CODES - 1)
-        if short or job.tables.categorical[column]:
-            _look_up(job, column, low, int64(high - low) + 1)
+        if short or chunk.tables.categorical[column]:
+            _look_up(chunk, column, low, int64(high - low) + 1)
         else:
-            slot = job.counts[1]
-            job.unsorted[slot], job.counts[1] = column, slot + 1
-            _make_keys(job.columns[column], job.keys[slot])
+            slot = chunk.counts[_UNSORTED]
+            chunk.unsorted[slot], chunk.counts[_UNSORTED] = column, slot + 1
+            _make_keys(chunk.columns[column], chunk.keys[slot])
 
 
 @inline
@@ -201,9 +209,9 @@ def _seek(distinct: Span, count: int, place: int, value: float) -> int:
 
 
 @inline
-def _mark_openings(job: Job, distinct: Span, count: int) -> None:
+def _mark_openings(chunk: Chunk, distinct: Span, count: int) -> None:
     """As `encoding._openings`."""
-    opens, ordered, n_rows = spans(job.marks), spans(job.ordered), len(job.ordered)
+    opens, ordered, n_rows = spans(chunk.marks), spans(chunk.ordered), len(chunk.ordered)
     tail, n_quantiles = _range_budget(min(MAX_CODES, count // 2))
     for place in range(count + 1):
         opens[place] = 0
@@ -213,7 +221,7 @@ def _mark_openings(job: Job, distinct: Span, count: int) -> None:
         opens[tail + rank * (count - 2 * tail) // n_quantiles] = 1
     low, high, place = float64(distinct[tail - 1]), float64(distinct[count - tail]), 0
     for step in range(tail):
-        line = job.ordered.dtype.type(low * (1 - step / tail) + high * (step / tail))
+        line = chunk.ordered.dtype.type(low * (1 - step / tail) + high * (step / tail))
         place = _seek(distinct, count, place, line)
         opens[place] = 1
     place = 0
@@ -225,15 +233,18 @@ def _mark_openings(job: Job, distinct: Span, count: int) -> None:
 
 
 @kernel
-def _hand_out(job: Job, first: int) -> int:
+def _hand_out(chunk: Chunk, first: int) -> int:
     """Encode the columns of the sorted keys from `first`. Returns the first that is not done."""
-    n_rows, ordered, opens = len(job.ordered), spans(job.ordered), spans(job.marks)
+    n_rows, ordered, opens = len(chunk.ordered), spans(chunk.ordered), spans(chunk.marks)
     row_mask = _row_mask(n_rows)
-    for slot in range(first, job.counts[1]):
-        column, keys = job.unsorted[slot], spans(job.keys) + slot * n_rows
-        if not _put_right(spans(job.columns) + column * n_rows, keys, n_rows, ordered):
+    for slot in range(first, chunk.counts[_UNSORTED]):
+        column, keys = chunk.unsorted[slot], spans(chunk.keys) + slot * n_rows
+        if not _put_right(spans(chunk.columns) + column * n_rows, keys, n_rows, ordered):
             return slot
-        codes, table = spans(job.lines) + column * n_rows, spans(job.tables.values) + job.counts[0]
+        codes, table = (
+            spans(chunk.lines) + column * n_rows,
+            spans(chunk.tables.values) + chunk.counts[_VALUES],
+        )
         n_present = n_rows
         while ordered[n_present - 1] != ordered[n_present - 1]:
             n_present -= 1
@@ -246,7 +257,7 @@ def _hand_out(job: Job, first: int) -> int:
                 codes[keys[rank] & row_mask] = last
         ranged = last >= MAX_CODES
         if ranged:
-            _mark_openings(job, table, last + 1)
+            _mark_openings(chunk, table, last + 1)
         if not short:
             last, place, previous = -1, -1, np.nan
             for rank in range(n_present):
@@ -257,8 +268,8 @@ def _hand_out(job: Job, first: int) -> int:
                 codes[keys[rank] & row_mask] = last
                 if ranged:  # a code's first value, and its last so far
                     table[2 * last + 1] = table[2 * last + 1 - opening] = previous
-        _file_table(job, column, last + 1, ranged)
-    return job.counts[1]
+        _file_table(chunk, column, last + 1, ranged)
+    return chunk.counts[_UNSORTED]
 
 
 @kernel

@@ -40,7 +40,7 @@ class Shoot(NamedTuple):
 
 def graft(host: HostBackend, trunk: Shoot) -> tuple[Trees, Array]:
     """The whole tree, and its cuts."""
-    placed, n_nodes = list(_place(trunk, 0, 1)), trunk.n_nodes
+    placed, n_nodes = list(_number(trunk, 0, 1)), trunk.n_nodes
     n_entries = sum(len(shoot.trees.item) for shoot, *_ in placed)
     tree = Trees(
         starts([n_nodes]), entry_start=starts([n_entries]), **empty_fields(n_nodes, n_entries)
@@ -65,7 +65,7 @@ def graft(host: HostBackend, trunk: Shoot) -> tuple[Trees, Array]:
     return tree, cuts
 
 
-def _place(shoot: Shoot, root: int, second: int) -> Iterator[tuple[Shoot, int, int, Array]]:
+def _number(shoot: Shoot, root: int, second: int) -> Iterator[tuple[Shoot, int, int, Array]]:
     """Each shoot, its first two numbers in the tree, and the nodes inserted before each bud's."""
     inserted = np.array([0, *accumulate(each.n_nodes - 1 for each in shoot.shoots)])
     yield shoot, root, second, inserted
@@ -73,7 +73,7 @@ def _place(shoot: Shoot, root: int, second: int) -> Iterator[tuple[Shoot, int, i
     for each, bud, count, shift in zip(
         shoot.shoots, shoot.buds.tolist(), counts, shifts, strict=False
     ):
-        yield from _place(each, bud + shifts[bisect_right(counts, bud)], count + shift)
+        yield from _number(each, bud + shifts[bisect_right(counts, bud)], count + shift)
 
 
 @kernel

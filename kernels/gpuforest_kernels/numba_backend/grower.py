@@ -27,7 +27,7 @@ from .harvest import Nursery
 from .lanes import LANES
 from .partition import measure_sides, partition
 from .randomness import derive
-from .recording import Plot, Record, close_gaps, file_entries, leaf, renumbered, write_node
+from .recording import Bed, Record, close_gaps, file_entries, leaf, renumbered, write_node
 from .search import best_split, draw_group
 from .spans import Span, is_set, share, spans
 from .thresholds import place_thresholds
@@ -131,13 +131,13 @@ def _finish(
 
 @merged
 def _end_twigs(
-    ws: Workspace, plot: Plot, stem: Stem, n_buds: int, n_nodes: int, n_entries: int
+    ws: Workspace, bed: Bed, stem: Stem, n_buds: int, n_nodes: int, n_entries: int
 ) -> tuple[int, int]:
     """Returns the tree's final numbers of nodes and entries."""
-    n_entries = grow_twigs(ws, plot, n_entries, int64(1))
-    if n_entries == plot.room:
+    n_entries = grow_twigs(ws, bed, n_entries, int64(1))
+    if n_entries == bed.room:
         return 0, 0
-    n_nodes = close_gaps(ws, plot, n_nodes)
+    n_nodes = close_gaps(ws, bed, n_nodes)
     for each in range(n_buds):
         bud = stem.buds + each * BUD_WORDS
         bud[0], bud[STACK_WORDS] = renumbered(ws, bud[0]), renumbered(ws, bud[STACK_WORDS])
@@ -145,12 +145,12 @@ def _end_twigs(
 
 
 @merged
-def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, stop: Span) -> tuple[int, int]:
+def _grow_tree(ws: Workspace, bed: Bed, stem: Stem, stop: Span) -> tuple[int, int]:
     """Write a tree's nodes. Returns the numbers of nodes and entries.
 
     It gives up, with 0 nodes, if told to stop or if the entries might not fit.
     """
-    out, n_nodes, n_entries, height, n_buds = plot.out, 1, 0, 1, 0
+    out, n_nodes, n_entries, height, n_buds = bed.out, 1, 0, 1, 0
     push(ws.stack, 0, Node(0, stem.size, stem.depth, stem.key, stem.weight))
     clear_twigs(ws)
     clear_heap(ws)
@@ -158,18 +158,19 @@ def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, stop: Span) -> tuple[int, 
         height -= 1
         top = ws.stack + height * STACK_WORDS
         number, node = peek(top)
-        if n_entries + node.size >= plot.room or is_set(stop):
+        if n_entries + node.size >= bed.room or is_set(stop):
             return 0, 0
         if node.size <= stem.most and node.size >= stem.least and number:
             bud, n_buds = stem.buds + n_buds * BUD_WORDS, n_buds + 1
             push(bud, number, node)
             bud[STACK_WORDS], bud[STACK_WORDS + 1] = n_nodes, stem.tree_weight
-            write_node(plot, number, Record(LEAF, 0, 0.0, 0, 0, 0), 0, 0.0, 0, 0)
+            # `grafting` knows a bud by its having no weight.
+            write_node(bed, number, Record(LEAF, 0, 0.0, 0, 0, 0), 0, 0.0, 0, 0)
             continue
         items, shares = out.items + n_entries, out.shares + n_entries
-        record, fall, left, right = _finish(ws, node, plot.least_fall, items, shares)
+        record, fall, left, right = _finish(ws, node, bed.least_fall, items, shares)
         first = n_nodes * (record.feature > LEAF)
-        n_entries = write_node(plot, number, record, node.weight, fall, first, n_entries)
+        n_entries = write_node(bed, number, record, node.weight, fall, first, n_entries)
         if first and ws.most_leaves:
             hold(ws, number, first, (node, left, right), fall)
             n_nodes += 2
@@ -178,13 +179,13 @@ def _grow_tree(ws: Workspace, plot: Plot, stem: Stem, stop: Span) -> tuple[int, 
             push(top + STACK_WORDS, n_nodes, left)
             n_nodes, height = n_nodes + 2, height + 2
         elif record.feature == _TWIG:
-            if add_twig(ws, plot, number, node, n_nodes):
-                n_entries = grow_twigs(ws, plot, n_entries, int64(LANES))
+            if add_twig(ws, bed, number, node, n_nodes):
+                n_entries = grow_twigs(ws, bed, n_entries, int64(LANES))
             n_nodes += 2 * node.size - 2
         if height == 0:
             height = release(ws)
     if ws.twig_rows:
-        n_nodes, n_entries = _end_twigs(ws, plot, stem, n_buds, n_nodes, n_entries)
+        n_nodes, n_entries = _end_twigs(ws, bed, stem, n_buds, n_nodes, n_entries)
     return n_nodes, n_entries
 
 
@@ -217,12 +218,12 @@ def grow_trees(
         # The leaves that `settle` makes need an entry for each row at most.
         room = len(nursery.items) - filed - n_rows * (ws.most_leaves > 0)
         least_fall = ws.rules.min_impurity_decrease * stem.tree_weight
-        plot = Plot(out, origin + 2 * ws.most_leaves, room, bags.unit, least_fall)
-        n_nodes, n_entries = _grow_tree(ws, plot, stem, spans(stop))
+        bed = Bed(out, origin + 2 * ws.most_leaves, room, bags.unit, least_fall)
+        n_nodes, n_entries = _grow_tree(ws, bed, stem, spans(stop))
         if n_nodes == 0:
             return False
         if ws.most_leaves:
-            n_nodes = settle(ws, plot, origin, n_entries)
+            n_nodes = settle(ws, bed, origin, n_entries)
         if n_entries or ws.most_leaves:
             filed = file_entries(out, origin, n_nodes, filed)
         trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, filed

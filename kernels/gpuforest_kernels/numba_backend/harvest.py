@@ -57,19 +57,19 @@ class Harvest:
         self._late: list[tuple[range, Nursery]] = []  # those for which there is no room yet
         self._lock = threading.Lock()
 
-    def spare_nursery(self) -> Nursery | None:
+    def spare_nursery(self, n_nodes: int) -> Nursery | None:
+        """The last to be emptied of those with so much room."""
         with self._lock:
-            return self._spare.pop() if self._spare else None
+            fitting = [at for at, each in enumerate(self._spare) if len(each.cuts) >= n_nodes]
+            return self._spare.pop(fitting[-1]) if fitting else None
 
     def lift(self, nursery: Nursery) -> tuple[Trees, Array]:
         """A copy of a nursery's one tree and its cuts, apart from the batch. It is then spare."""
         own = nursery.trees
         node_start, entry_start = own.node_start[:2].copy(), own.entry_start[:2].copy()
         fields = empty_fields(node_start[1], entry_start[1])
-        tree, cuts = (
-            Trees(node_start, entry_start=entry_start, **fields),
-            np.empty(node_start[1], np.uint16),
-        )
+        tree = Trees(node_start, entry_start=entry_start, **fields)
+        cuts = np.empty(node_start[1], np.uint16)
         _transplant(own, nursery.cuts, tree, cuts, 0, 1)
         self._spare.append(nursery)
         return tree, cuts

@@ -23,7 +23,7 @@ class Record(NamedTuple):
     above: int
 
 
-class Plot(NamedTuple):
+class Bed(NamedTuple):
     """Where the current tree goes, and what holds throughout it."""
 
     out: Nursery
@@ -35,13 +35,13 @@ class Plot(NamedTuple):
 
 @inline
 def write_node(
-    plot: Plot, number: int, record: Record, weight: int, fall: float, left: int, n_entries: int
+    bed: Bed, number: int, record: Record, weight: int, fall: float, left: int, n_entries: int
 ) -> int:
     """Its entries follow the tree's first `n_entries`. Returns how many there now are."""
-    out, trees, at = plot.out, plot.out.trees, plot.origin + number
+    out, trees, at = bed.out, bed.out.trees, bed.origin + number
     trees.feature[at], trees.flags[at], trees.left[at] = record.feature, record.flags, left
     trees.value[at], trees.n_entries[at] = record.value, record.n_entries
-    trees.weight[at], trees.decrease[at] = weight * plot.unit, fall * plot.unit
+    trees.weight[at], trees.decrease[at] = weight * bed.unit, fall * bed.unit
     out.cuts[at], out.above[at] = record.below, record.above
     if record.n_entries:
         out.first_entry[at] = n_entries
@@ -102,9 +102,9 @@ def renumbered(ws: Workspace, number: int) -> int:
 
 
 @routine
-def close_gaps(ws: Workspace, plot: Plot, n_nodes: int) -> int:
+def close_gaps(ws: Workspace, bed: Bed, n_nodes: int) -> int:
     """Drop the pairs of siblings that are marked as `GAP`. Returns how many nodes are left."""
-    out, trees, origin = plot.out, plot.out.trees, plot.origin
+    out, trees, origin = bed.out, bed.out.trees, bed.origin
     n_pairs, n_kept = n_nodes >> 1, 0
     for pair in range(1, n_pairs + 1):
         ws.gaps_before[pair], ws.kept_pairs[n_kept] = pair - 1 - n_kept, pair

@@ -1,4 +1,4 @@
-"""The shortcuts: `intake`, `best_first`, `sweeping` and `pairing`, handed trees on threads."""
+"""The shortcuts: `intake`, `best_first`, `sweeping` and `pairing`."""
 
 import itertools
 import threading

@@ -93,7 +93,7 @@ class Workspace(NamedTuple):
     targets: Array
     stack: Array
 
-    # Only if there are twigs. Pair r is the nodes 2r − 1 and 2r.
+    # For `twigs`. Pair r is the nodes 2r − 1 and 2r.
     queues: Array
     queued: Array
     gaps_before: Array  # each pair

@@ -25,14 +25,14 @@ from ..lanes import (
     where,
 )
 from ..randomness import derive_each
-from ..recording import Plot, Record, leaf, write_node
+from ..recording import Bed, Record, leaf, write_node
 from ..spans import Span, choose, scratch
 from ..workspace import QUEUE_LENGTH, TWIG_WORDS, Channels, Node, Workspace, may_split
 from .queues import Twig, enqueue, get, in_lanes, place_of, put, take
 from .rows import LINE_CELLS, Rows, gather_each, kinds_of, rank_levels, read_rows
 from .search import AMOUNT_CELLS, Splits, best_splits
 
-MOST_ENTRIES = 2 * LINE_CELLS  #: That sixteen splits and their leaves can have.
+MOST_ENTRIES = 2 * LINE_CELLS  #: The entries of sixteen splits and their leaves, at most.
 _TWIG_CELLS = TWIG_WORDS * LANES
 _LEFT, _RIGHT, _PADDING = range(3)
 
@@ -87,35 +87,35 @@ def _means(rows: Rows, sides: Span, side: int, low: Lanes, high: Lanes, weight: 
 def _children(
     ws: Workspace, parents: Twig, rows: Rows, sides: Span, side: int, first: Lanes
 ) -> Children:
-    members = size = weight = splat(0, int64)
+    listing = size = weight = splat(0, int64)
     low, high = splat(1e300, float64), splat(-1e300, float64)
     for row in range(rows.most - 1, -1, -1):
         own, target = sides[row] == side, rows.targets[row]
-        members = where(own, members << 4 | parents.members >> 4 * row & 15, members)
+        listing = where(own, listing << 4 | parents.listing >> 4 * row & 15, listing)
         size, weight = where(own, size + 1, size), where(own, weight + rows.masters[row], weight)
         low, high = where(own, minimum(low, target), low), where(own, maximum(high, target), high)
     key = reinterpret(derive_each(reinterpret(parents.key, uint64), side), int64)
     number, depth, value = parents.first + side, parents.depth + 1, low
     if ws.regression and bits(low < high) & ~bits(may_split(ws, size, depth)):
         value = _means(rows, sides, side, low, high, weight)
-    twigs = Twig(number, first, parents.start, members, size, depth, key, weight)
+    twigs = Twig(number, first, parents.start, listing, size, depth, key, weight)
     return Children(twigs, value, low == high)
 
 
 @routine
-def _write_mixed_leaf(ws: Workspace, plot: Plot, twig: Twig, n_entries: int) -> int:
+def _write_mixed_leaf(ws: Workspace, bed: Bed, twig: Twig, n_entries: int) -> int:
     """Its rows are put side by side past all the others. Returns the tree's count of entries."""
-    node, out = Node(ws.half - LANES, twig.size, twig.depth, twig.key, twig.weight), plot.out
+    node, out = Node(ws.half - LANES, twig.size, twig.depth, twig.key, twig.weight), bed.out
     for row in range(twig.size):
         ws.masters[node.start + row] = ws.masters[place_of(twig, row)]
         ws.targets[node.start + row] = ws.targets[place_of(twig, row)]
     low, high = target_range(ws, node)
     record = leaf(ws, node, low, high, out.items + n_entries, out.shares + n_entries)
-    return write_node(plot, twig.number, record, twig.weight, 0.0, 0, n_entries)
+    return write_node(bed, twig.number, record, twig.weight, 0.0, 0, n_entries)
 
 
 @inline
-def _place(ws: Workspace, plot: Plot, children: Children, born: int, n_entries: int) -> int:
+def _leave_or_queue(ws: Workspace, bed: Bed, children: Children, born: int, n_entries: int) -> int:
     """Make a leaf or a twig of each child that has its bit in `born`."""
     words, twigs, pure = scratch(_TWIG_CELLS, int64), children.twigs, bits(children.pure)
     put(by_lanes(words), 1, twigs)
@@ -125,13 +125,13 @@ def _place(ws: Workspace, plot: Plot, children: Children, born: int, n_entries: 
     while valued:
         lane, valued = trailing_zeros(valued), valued & valued - 1
         twig, record = get(words + lane, LANES), Record(LEAF, 0, children.value[lane], 0, 0, 0)
-        write_node(plot, twig.number, record, twig.weight, 0.0, 0, n_entries)
+        write_node(bed, twig.number, record, twig.weight, 0.0, 0, n_entries)
     while growing:
         lane, growing = trailing_zeros(growing), growing & growing - 1
         enqueue(ws, get(words + lane, LANES))
     while mixed:
         lane, mixed = trailing_zeros(mixed), mixed & mixed - 1
-        n_entries = _write_mixed_leaf(ws, plot, get(words + lane, LANES), n_entries)
+        n_entries = _write_mixed_leaf(ws, bed, get(words + lane, LANES), n_entries)
     return n_entries
 
 
@@ -149,7 +149,7 @@ def _list_levels(codes: Span, sides: Span, size: int, side: int, items: Span, sh
 
 
 @merged
-def _fork(ws: Workspace, plot: Plot, words: Span, count: int, n_entries: int) -> int:
+def _fork(ws: Workspace, bed: Bed, words: Span, count: int, n_entries: int) -> int:
     """Make a split or a leaf of each twig just taken. Returns the tree's count of entries."""
     width = 1 << 64 - leading_zeros(count - 1)
     twigs = in_lanes(words, width)
@@ -181,29 +181,29 @@ def _fork(ws: Workspace, plot: Plot, words: Span, count: int, n_entries: int) ->
         weight, n_terms = splits.weight[lane], splits.n_terms[lane]
         channels = Channels(twig.size, weight, 0, 0, 0, n_terms, ws.rules.criterion)
         fall = decrease(gain, channels, splits.scale[lane]) * twig.weight
-        if gain < 0 or fall < plot.least_fall:
-            n_entries = _write_mixed_leaf(ws, plot, twig, n_entries)
+        if gain < 0 or fall < bed.least_fall:
+            n_entries = _write_mixed_leaf(ws, bed, twig, n_entries)
             continue
         flags, n_levels, born = MISSING_LEFT * (missing_left >> lane & 1), 0, born | 1 << lane
         if by_levels >> lane & 1:
-            items, shares = plot.out.items + n_entries, plot.out.shares + n_entries
+            items, shares = bed.out.items + n_entries, bed.out.shares + n_entries
             side, flags = choose(flags > 0, _RIGHT, _LEFT), flags | CATEGORICAL
             n_levels = _list_levels(codes + lane, sides + lane, twig.size, side, items, shares)
         below, above = parting.below[lane], parting.above[lane]
         record = Record(splits.feature[lane], flags, 0.0, n_levels, below, above)
-        n_entries = write_node(plot, twig.number, record, twig.weight, fall, twig.first, n_entries)
-    return _place(ws, plot, right, born, _place(ws, plot, left, born, n_entries))
+        n_entries = write_node(bed, twig.number, record, twig.weight, fall, twig.first, n_entries)
+    return _leave_or_queue(ws, bed, right, born, _leave_or_queue(ws, bed, left, born, n_entries))
 
 
 @routine
-def grow_twigs(ws: Workspace, plot: Plot, n_entries: int, fewest: int) -> int:
+def grow_twigs(ws: Workspace, bed: Bed, n_entries: int, fewest: int) -> int:
     """Go on until no queue has `fewest`. Returns the tree's count of entries.
 
-    That is `Plot.room` if they might not fit.
+    That is `Bed.room` if they might not fit.
     """
-    while n_entries + MOST_ENTRIES < plot.room:
+    while n_entries + MOST_ENTRIES < bed.room:
         words, count = take(ws, fewest)
         if count == 0:
             return n_entries
-        n_entries = _fork(ws, plot, words, count, n_entries)
-    return plot.room
+        n_entries = _fork(ws, bed, words, count, n_entries)
+    return bed.room

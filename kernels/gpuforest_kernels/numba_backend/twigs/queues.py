@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..compiling import inline
 from ..lanes import LANES, bits, by_lanes, leading_zeros, load, store, trailing_zeros
-from ..recording import GAP, Plot
+from ..recording import GAP, Bed
 from ..spans import Span
 from ..workspace import QUEUE_LENGTH, TWIG_WORDS, Node, Workspace
 
@@ -22,7 +22,7 @@ class Twig(NamedTuple):
     number: int
     first: int  # of the numbers that it has set aside
     start: int
-    members: int  # from the lowest bits up, each row's distance from `start`
+    listing: int  # from the lowest bits up, each row's distance from `start`
     size: int
     depth: int
     key: int
@@ -37,15 +37,15 @@ def put(words: Span, pitch: int, twig: Twig) -> None:
 
 @inline
 def get(words: Span, pitch: int) -> Twig:
-    number, first, start, members = words[0], words[pitch], words[2 * pitch], words[3 * pitch]
+    number, first, start, listing = words[0], words[pitch], words[2 * pitch], words[3 * pitch]
     size, depth, key = words[4 * pitch], words[5 * pitch], words[6 * pitch]
-    return Twig(number, first, start, members, size, depth, key, words[7 * pitch])
+    return Twig(number, first, start, listing, size, depth, key, words[7 * pitch])
 
 
 @inline
 def place_of(twig: Twig, row: int) -> int:
     """Where one of its rows is in the workspace."""
-    return twig.start + (twig.members >> 4 * row & 15)
+    return twig.start + (twig.listing >> 4 * row & 15)
 
 
 @inline
@@ -63,10 +63,10 @@ def clear_twigs(ws: Workspace) -> None:
 
 
 @inline
-def add_twig(ws: Workspace, plot: Plot, number: int, node: Node, first: int) -> bool:
+def add_twig(ws: Workspace, bed: Bed, number: int, node: Node, first: int) -> bool:
     """For a node that `may_split` and is not pure. Returns whether sixteen are ready."""
-    store(plot.out.trees.left, plot.origin + first, GAP)
-    store(plot.out.trees.left, plot.origin + first + LANES, GAP)
+    store(bed.out.trees.left, bed.origin + first, GAP)
+    store(bed.out.trees.left, bed.origin + first + LANES, GAP)
     twig = Twig(number, first, node.start, _IN_ORDER, node.size, node.depth, node.key, node.weight)
     return enqueue(ws, twig) >= LANES
 
@@ -78,7 +78,8 @@ def take(ws: Workspace, fewest: int) -> tuple[Span, int]:
     waiting, full = bits(lengths >= fewest), bits(lengths >= LANES)
     if not waiting:
         return ws.queues, 0
-    # A full queue of small twigs goes first, lest it overflow. Otherwise large ones fill it.
+    # Children join the queues of smaller twigs. So of full queues the smallest twigs go first, lest
+    # their queue overflow; of others the largest do, so that the later ones are fuller.
     queue = trailing_zeros(full) if full else 63 - leading_zeros(waiting)
     count = min(ws.queued[queue], LANES)
     if ws.rules.max_features >= LANES and queue:  # so that no lane is idle in a long search
