@@ -159,11 +159,7 @@ def look_up(values: Any, numbers: dict[Level, int], missing: int) -> list[int] |
     """
     if values.dtype.kind in "mM":
         return None
-    if isinstance(values, pd.Categorical):  # whose own indexing takes three times as long
-        labels = values.dtype.categories
-        cells: list[Any] = [labels[code] if code >= 0 else None for code in values.codes.tolist()]
-    else:
-        cells = [values[row] for row in range(len(values))]
+    cells = [values[row] for row in range(len(values))]
     try:
         return [
             numbers[cell] if cell in numbers or not _is_missing(cell) else missing for cell in cells
