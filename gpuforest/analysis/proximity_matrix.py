@@ -193,6 +193,8 @@ class Proximity:
         backend, n_rows = self._backend, self.shape[0] if chosen is None else len(chosen)
         row_bytes += 32 * self._ensemble.trees.n_trees
         step = max(1, min(backend.workspace_bytes() // (2 * row_bytes), 1 << 14))
+        if chosen is not None:  # most of each row is dropped, so it is not worth fresh memory
+            step = min(step, backend.parallelism * max(32, backend.tile_cells // self.shape[1]))
         with Progress(n_rows, "Proximities", " rows", self._verbose) as progress:
             for first in range(0, n_rows, step):
                 places = slice(first, min(first + step, n_rows))
