@@ -32,7 +32,7 @@ def model(name, contender, enter, fitted):
 def test_predict_batch(name, contender, model, measure, pytestconfig):
     n_rows = max(1, round(BATCHES[name] * pytestconfig.getoption("scale")))
     predict, counts = model.predictor(n_rows), set()
-    rounds = {"rounds": 1} if model.slow else {"rounds": 3, "warmup_rounds": 1}
+    rounds = {"rounds": 1} if model.slow else {"rounds": 11, "warmup_rounds": 1}
     measure("predict a batch", name, contender, lambda: counts.add(predict()), **rounds)
     assert counts == {n_rows}
 
@@ -53,5 +53,5 @@ def test_predict_sparse(name, contender, model, measure):
     def predict():
         counts.add(len(model.forest.predict(rows)))
 
-    measure("predict a sparse batch", name, contender, predict, rounds=3, warmup_rounds=1)
+    measure("predict a sparse batch", name, contender, predict, rounds=11, warmup_rounds=1)
     assert counts == {len(model.X)}
