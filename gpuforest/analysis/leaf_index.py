@@ -45,8 +45,7 @@ def factor_training_rows(
         leaves = backend.leaves(model, codes, counts if kind == "oob" else None)[:, :n_used]
         members, weights = leaves, None
         if kind == "gap":
-            factors = job.sampler.bags(batch).factors
-            weights = (counts * factors if len(factors) else counts.astype(np.int64))[:, :n_used]
+            weights = job.sampler.bags(batch).masters()[:, :n_used]
             members = xp.where(weights > 0, leaves, -1)
         node_start = trees.node_start[batch.start : batch.stop + 1]
         sizes, rows, shares = _members(xp, node_start, members, weights, trees.n_trees)

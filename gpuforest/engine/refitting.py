@@ -23,9 +23,8 @@ def refit_leaves(training: Training, bags: Bags, trees: Trees, cuts: Array) -> N
         numbers = range(first, min(first + step, trees.n_trees))
         some, own = tree_tools.select(trees, first, numbers.stop), bags.some(numbers)
         drawn = own.counts > 0
-        weights = (own.counts * own.factors if len(own.factors) else own.counts)[drawn]
         nodes = (leaves[first : numbers.stop] + xp.asarray(some.node_start[:-1, None]))[drawn]
-        draws = nodes, xp.broadcast_to(labels, drawn.shape)[drawn], weights.astype(np.int64)
+        draws = nodes, xp.broadcast_to(labels, drawn.shape)[drawn], own.masters()[drawn]
         if n_classes:
             _refit_shares(training, some, *draws)
         else:

@@ -6,6 +6,7 @@ from functools import partial
 from types import ModuleType
 
 import numpy as np
+from gpuforest_kernels.arithmetic import scale_for
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import WIDE_BITS, Array, Model, Tally
 
@@ -70,7 +71,7 @@ class Count:
         if not n_classes:
             # A mean of equal values can miss them by rounding, which must fit as well.
             span = (np.ptp(y) if span is None else span) + np.abs(y).max() * 2.0**-30
-            scale = 2.0 ** min(WIDE_BITS - int(np.frexp(n_rows * span * span)[1]), 1000)
+            scale = float(scale_for(n_rows * span * span, WIDE_BITS))
         self._targets = xp.asarray(y) + 0.0
         self._tally = Tally(
             sums=xp.zeros((n_rows, width)),

@@ -23,11 +23,9 @@ class Members(Sequence[DecisionTree]):
     """The trees of a model, each made into an estimator only when it is asked for."""
 
     def __init__(self, model: TreeModel) -> None:
-        self._ensemble, self._blank = (
-            model._fitted(),
-            blank_tree(model),
-        )  # unaffected by a later fit
-        self._kind = type(model).__name__
+        # None of these is changed by a later fit.
+        self._ensemble = model._fitted()
+        self._blank, self._kind = blank_tree(model), type(model).__name__
 
     def __len__(self) -> int:
         return self._ensemble.trees.n_trees

@@ -82,6 +82,10 @@ class Bags(NamedTuple):
     factors: Array  # int64[1 or trees, n], or [0, n] for all ones; a tree's weights sum below 2⁶²
     unit: float
 
+    def masters(self) -> Array:
+        """Each row's weight in each tree, in `unit`s: int64[trees, n]."""
+        return self.counts * self.factors if len(self.factors) else self.counts.astype("int64")
+
     def some(self, trees: range | Array) -> "Bags":
         chosen = slice(trees.start, trees.stop) if isinstance(trees, range) else trees
         factors = self.factors[chosen] if len(self.factors) > 1 else self.factors

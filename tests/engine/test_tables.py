@@ -173,3 +173,10 @@ def test_limits_are_refused_by_name():
         forest().fit(np.zeros((65_536, 1)), np.arange(65_536))
     with pytest.raises(ValueError, match="row 3; the limit"):
         RandomForestRegressor().fit(X, changed(Y, 3, 1e200))
+
+
+def test_levels_that_are_learnt_on_threads_give_the_same_forest(monkeypatch):
+    frame = FRAME.assign(shade=FRAME["colour"].to_numpy()[::-1], band=pd.Categorical(X[:, 1]))
+    expected = forest(n_jobs=1).fit(frame, COLOUR_Y)
+    monkeypatch.setattr("gpuforest.inputs.tabulate._MANY_TRAINING_ROWS", 1)
+    assert_same_forest(forest(n_jobs=3).fit(frame, COLOUR_Y), expected, frame)

@@ -83,9 +83,8 @@ def encode(columns: Array, categorical: np.ndarray, codes: Array) -> tuple[Table
         keys[done] = np.argsort(columns[unsorted[done]])
     if not codes.flags.f_contiguous:
         _write_rows(lines, *flat(codes))
-    return tables._replace(values=tables.values[: chunk.counts[_VALUES]]), bool(
-        chunk.counts[_INCOMPLETE]
-    )
+    values = tables.values[: chunk.counts[_VALUES]]
+    return tables._replace(values=values), bool(chunk.counts[_INCOMPLETE])
 
 
 @inline
@@ -114,10 +113,8 @@ def _look_up(chunk: Chunk, column: int, low: float, n_numbers: int) -> None:
     """Encode a column that has only some of the `n_numbers` whole numbers from `low`."""
     n_rows, marks = chunk.columns.shape[1], spans(chunk.marks)
     _subtract(chunk.columns[column], low, n_numbers, chunk.lines[column])
-    codes, table = (
-        spans(chunk.lines) + column * n_rows,
-        spans(chunk.tables.values) + chunk.counts[_VALUES],
-    )
+    codes = spans(chunk.lines) + column * n_rows
+    table = spans(chunk.tables.values) + chunk.counts[_VALUES]
     for number in range(n_numbers):
         marks[number] = 0
     for row in range(n_rows):
@@ -241,10 +238,8 @@ def _hand_out(chunk: Chunk, first: int) -> int:
         column, keys = chunk.unsorted[slot], spans(chunk.keys) + slot * n_rows
         if not _put_right(spans(chunk.columns) + column * n_rows, keys, n_rows, ordered):
             return slot
-        codes, table = (
-            spans(chunk.lines) + column * n_rows,
-            spans(chunk.tables.values) + chunk.counts[_VALUES],
-        )
+        codes = spans(chunk.lines) + column * n_rows
+        table = spans(chunk.tables.values) + chunk.counts[_VALUES]
         n_present = n_rows
         while ordered[n_present - 1] != ordered[n_present - 1]:
             n_present -= 1
@@ -277,9 +272,7 @@ def _write_rows(line_array: Array, code_array: Array, row_step: int, column_step
     n_columns, n_rows = line_array.shape
     for top in range(0, n_rows, _STRIP):
         for column in range(n_columns):
-            line, codes = (
-                spans(line_array) + column * n_rows,
-                spans(code_array) + column * column_step,
-            )
+            line = spans(line_array) + column * n_rows
+            codes = spans(code_array) + column * column_step
             for row in range(top, min(top + _STRIP, n_rows)):
                 codes[row * row_step] = line[row]

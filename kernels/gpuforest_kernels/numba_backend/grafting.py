@@ -10,7 +10,6 @@ reached, so a branch is inserted whole among its parent's nodes, and its root re
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from ..host import HostBackend
 from ..structures import Array, Trees
 from ..trees import starts
 from .compiling import kernel
-from .harvest import empty_fields
+from .harvest import empty_tree
 from .spans import choose, spans
 
 
@@ -42,10 +41,7 @@ def graft(host: HostBackend, trunk: Shoot) -> tuple[Trees, Array]:
     """The whole tree, and its cuts."""
     placed, n_nodes = list(_number(trunk, 0, 1)), trunk.n_nodes
     n_entries = sum(len(shoot.trees.item) for shoot, *_ in placed)
-    tree = Trees(
-        starts([n_nodes]), entry_start=starts([n_entries]), **empty_fields(n_nodes, n_entries)
-    )
-    cuts = np.empty(n_nodes, np.uint16)
+    tree, cuts = empty_tree(n_nodes, n_entries)
 
     def move_nodes(job: tuple[Shoot, int, int, Array]) -> Array:
         shoot, root, second, inserted = job
@@ -67,7 +63,7 @@ def graft(host: HostBackend, trunk: Shoot) -> tuple[Trees, Array]:
 
 def _number(shoot: Shoot, root: int, second: int) -> Iterator[tuple[Shoot, int, int, Array]]:
     """Each shoot, its first two numbers in the tree, and the nodes inserted before each bud's."""
-    inserted = np.array([0, *accumulate(each.n_nodes - 1 for each in shoot.shoots)])
+    inserted = starts([each.n_nodes - 1 for each in shoot.shoots])
     yield shoot, root, second, inserted
     counts, shifts = shoot.counts.tolist(), (second - 1 + inserted).tolist()
     for each, bud, count, shift in zip(

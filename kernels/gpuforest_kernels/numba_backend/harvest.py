@@ -7,6 +7,7 @@ import numpy as np
 
 from ..host import HostBackend
 from ..structures import ENTRY_FIELDS, NODE_FIELDS, Array, Trees
+from ..trees import starts
 from .compiling import kernel
 from .spans import copy, spans
 
@@ -27,14 +28,21 @@ class Nursery(NamedTuple):
     first_entry: Array = None
 
 
-def empty_fields(n_nodes: int, n_entries: int) -> dict[str, Array]:
+def _empty_fields(n_nodes: int, n_entries: int) -> dict[str, Array]:
     nodes = {name: np.empty(n_nodes, dtype) for name, dtype in NODE_FIELDS.items()}
     return nodes | {name: np.empty(n_entries, dtype) for name, dtype in ENTRY_FIELDS.items()}
 
 
+def empty_tree(n_nodes: int, n_entries: int) -> tuple[Trees, Array]:
+    """Room for one tree of just this size, and for its cuts."""
+    fields = _empty_fields(n_nodes, n_entries)
+    tree = Trees(starts([n_nodes]), entry_start=starts([n_entries]), **fields)
+    return tree, np.empty(n_nodes, np.uint16)
+
+
 def allocate_nursery(n_nodes: int, n_entries: int, n_trees: int) -> Nursery:
     node_start, entry_start = np.zeros((2, n_trees + 1), np.int64)
-    trees = Trees(node_start, entry_start=entry_start, **empty_fields(n_nodes, n_entries))
+    trees = Trees(node_start, entry_start=entry_start, **_empty_fields(n_nodes, n_entries))
     for field in trees:
         field.setflags(write=False)
     cuts, above = np.empty((2, n_nodes), np.uint16)
@@ -66,10 +74,7 @@ class Harvest:
     def lift(self, nursery: Nursery) -> tuple[Trees, Array]:
         """A copy of a nursery's one tree and its cuts, apart from the batch. It is then spare."""
         own = nursery.trees
-        node_start, entry_start = own.node_start[:2].copy(), own.entry_start[:2].copy()
-        fields = empty_fields(node_start[1], entry_start[1])
-        tree = Trees(node_start, entry_start=entry_start, **fields)
-        cuts = np.empty(node_start[1], np.uint16)
+        tree, cuts = empty_tree(own.node_start.item(1), own.entry_start.item(1))
         _transplant(own, nursery.cuts, tree, cuts, 0, 1)
         self._spare.append(nursery)
         return tree, cuts
@@ -99,7 +104,7 @@ class Harvest:
         self._node_start[numbers.stop], self._entry_start[numbers.stop] = n_nodes, n_entries
         if first == 0:
             factor = _SLACK * self._n_trees / len(numbers)
-            fields = empty_fields(int(factor * n_nodes), int(factor * (n_entries + n_nodes / 16)))
+            fields = _empty_fields(int(factor * n_nodes), int(factor * (n_entries + n_nodes / 16)))
             self._trees = Trees(self._node_start, entry_start=self._entry_start, **fields)
             self._cuts = np.empty(len(self._trees.feature), np.uint16)
         return n_nodes <= len(self._cuts) and n_entries <= len(self._trees.item)

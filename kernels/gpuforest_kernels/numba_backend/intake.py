@@ -21,10 +21,8 @@ def take_in(cell_arrays: Cells, copying: bool, columns: Array, keys: Array, sums
     store(offsets, 0, convert(lane_numbers(), int64) * cells.row_step)
     for top in range(0, n_rows * copying, LANES):
         for column in range(n_columns):
-            source, target = (
-                cells.values + column * cells.column_step,
-                spans(columns) + column * n_rows,
-            )
+            source = cells.values + column * cells.column_step
+            target = spans(columns) + column * n_rows
             if top + LANES > n_rows:
                 for row in range(top, n_rows):
                     target[row] = source[row * cells.row_step]
