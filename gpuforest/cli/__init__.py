@@ -1,22 +1,17 @@
-"""The ``gpuforest`` command: a module for each subcommand, over the Python API."""
+"""The ``gpuforest`` command, over the Python API.
+
+`commands` and `options` declare what may be typed, and import nothing slow, so that help and usage
+errors appear at once. A module for each subcommand does its work, and is imported when it runs.
+"""
 
 from typing import Annotated
 
 import typer
 
-from gpuforest.cli.batch import batch
-from gpuforest.cli.demo import demo
-from gpuforest.cli.evaluate import evaluate
-from gpuforest.cli.fit import fit
-from gpuforest.cli.impute import impute
-from gpuforest.cli.info import info
+from gpuforest.cli.commands import COMMANDS
+from gpuforest.cli.dispatch import as_function
 from gpuforest.cli.messages import reporting
-from gpuforest.cli.network import network
-from gpuforest.cli.options import with_option_groups
-from gpuforest.cli.predict import predict
 from gpuforest.cli.repeats import SingleValueCommand
-from gpuforest.cli.select import select
-from gpuforest.runs.summaries import own_version
 
 app = typer.Typer(
     help="Random forests, from a data file to an error estimate, ranked features and a report.",
@@ -25,13 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, fit, evaluate, predict, select, impute, network, batch, info):
-    app.command(cls=SingleValueCommand)(reporting(with_option_groups(_command)))
+for _command in COMMANDS:
+    app.command(cls=SingleValueCommand)(reporting(as_function(_command)))
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(f"gpuforest {own_version()}")
+        from importlib.metadata import version
+
+        typer.echo(f"gpuforest {version('gpuforest')}")
         raise typer.Exit
 
 

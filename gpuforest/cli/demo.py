@@ -3,35 +3,29 @@
 import itertools
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import pandas as pd
 import typer
+from sklearn.datasets import load_breast_cancer
 
+from gpuforest.cli import study
+from gpuforest.cli.commands import Demo
 from gpuforest.cli.fit import write_results
-from gpuforest.cli.options import Compute
 from gpuforest.estimators.forest import RandomForestClassifier
 from gpuforest.io.reading.dataset import Dataset
 from gpuforest.runs.folders import result_folder
 from gpuforest.runs.results import FittedRun
 
 
-def demo(
-    *,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default, a new folder gpuforest-demo.")
-    ] = None,
-    compute: Compute,
-) -> None:
-    """Fit a forest to the Wisconsin breast cancer data, and write its report."""
-    out = out or _unused_folder()
+def run(given: Demo) -> None:
+    out = given.out or _unused_folder()
     with result_folder(out, [], overwrite=None) as draft:
         data = _breast_cancer()
         typer.echo(f"{data.describe()}\n")
-        forest = RandomForestClassifier("auto", random_state=0, **compute.parameters())
+        forest = RandomForestClassifier("auto", random_state=0, **study.where_to_run(given.compute))
         forest.fit(data.X, data.y)
-        run = FittedRun(forest, data, None, partial(forest.analyze, data.X, data.y))
-        findings = write_results(run, draft, {"command": "gpuforest demo"}, report=True)
+        fitted = FittedRun(forest, data, None, partial(forest.analyze, data.X, data.y))
+        findings = write_results(fitted, draft, {"command": "gpuforest demo"}, report=True)
     typer.echo(f"{findings}\n\nThe results are in {out}. Open {out / 'report.html'} in a browser.")
 
 
@@ -41,8 +35,6 @@ def _unused_folder() -> Path:
 
 
 def _breast_cancer() -> Dataset:
-    from sklearn.datasets import load_breast_cancer
-
     bunch = load_breast_cancer()
     index = pd.RangeIndex(1, len(bunch.data) + 1).astype(str)
     X = pd.DataFrame(bunch.data, index, bunch.feature_names.tolist())

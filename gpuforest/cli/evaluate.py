@@ -14,8 +14,8 @@ from gpuforest.analysis.batches import batch_table
 from gpuforest.analysis.forecasts import COVERAGE
 from gpuforest.analysis.uncertainty import has_intervals
 from gpuforest.cli import new_samples, options, study
-from gpuforest.cli.new_samples import Allowances
-from gpuforest.cli.options import Compute, Labels, Layout
+from gpuforest.cli.commands import Evaluate
+from gpuforest.cli.options import Labels
 from gpuforest.data import label_codes
 from gpuforest.data.schema import listed
 from gpuforest.estimators.forest import BaseForest
@@ -30,37 +30,25 @@ from gpuforest.runs.summaries import data_facts, metric_facts, write_summary
 from gpuforest.runs.tables import write_table
 
 
-def evaluate(
-    model: new_samples.Model,
-    data: options.Data,
-    *,
-    out: options.OutFolder,
-    labels: Labels,
-    interval: new_samples.Interval = None,
-    at: study.Times = None,
-    report: study.Report = True,
-    overwrite: options.Overwrite = False,
-    allowed: Allowances,
-    layout: Layout,
-    compute: Compute,
-) -> None:
-    """Test a saved model on labelled samples that it has not seen, such as a second cohort."""
-    model = new_samples.model_file(model)
-    words = options.command_line(
-        "evaluate", data, labels, layout, interval=interval, at=at, **vars(allowed)
-    )
+def run(given: Evaluate) -> None:
+    model = new_samples.model_file(given.model)
+    flags = {"interval": given.interval, "at": given.at, **vars(given.allowed)}
+    words = options.command_line("evaluate", given.data, given.labels, given.layout, **flags)
     command = shlex.join([*words[:2], str(model), *words[2:]])
-    with result_folder(out, [model, data, labels.samples], overwrite, EVALUATE_NAMES) as draft:
-        forest = new_samples.open_model(model).set_params(**compute.parameters())
+    inputs = model, given.data, given.labels.samples
+    with result_folder(given.out, inputs, given.overwrite, EVALUATE_NAMES) as draft:
+        forest = new_samples.open_model(model).set_params(**study.where_to_run(given.compute))
         if not isinstance(forest, BaseForest):
             raise ValueError(
                 f"evaluate needs a forest, and {model} holds a {type(forest).__name__}."
             )
         training = new_samples.training_summary(model)
-        times = new_samples.check_forecasts(forest, at, interval)
-        interval = interval or (COVERAGE if has_intervals(forest.fitted_forest_) else None)
-        labels, target = _true_values(forest, training, labels)
-        samples = new_samples.read_for(forest, training, data, (labels, layout), allowed, **target)
+        times = new_samples.check_forecasts(forest, given.at, given.interval)
+        interval = given.interval or (COVERAGE if has_intervals(forest.fitted_forest_) else None)
+        labels, target = _true_values(forest, training, given.labels)
+        samples = new_samples.read_for(
+            forest, training, given.data, (labels, given.layout), given.allowed, **target
+        )
         cohort = _with_classes_of(forest, samples.data)
         cautions = samples.cautions()
         if overlap := _overlap(model, cohort):
@@ -75,7 +63,7 @@ def evaluate(
         )
         write_table(table, draft / "predictions.csv", warn=True)
         by_batch = _by_batch(metrics, cohort)
-        if report:
+        if given.report:
             from gpuforest.report.cohort import write_cohort_report  # which loads matplotlib
 
             write_cohort_report(
@@ -93,7 +81,7 @@ def evaluate(
                 },
                 figures=draft / FIGURES,
             )
-        flags = samples.out_of_range
+        is_unlike = samples.out_of_range
         facts = data_facts(cohort, forest.fitted_forest_.depth_scaling) | {
             "model": str(model),
             "error": metrics.error,
@@ -102,13 +90,13 @@ def evaluate(
             **({"intervals": intervals} if intervals else {}),
             "verdict": metrics.verdict(),
             "cautions": cautions,
-            "n_out_of_range": None if flags is None else int(flags.sum()),
+            "n_out_of_range": None if is_unlike is None else int(is_unlike.sum()),
             "absent_features": samples.absent.names,
             "absent_importance": samples.absent.importance,
             "command": command,
         }
         write_summary(facts | _tables(metrics, by_batch), draft)
-        last_line = study.written(draft, out)
+        last_line = study.written(draft, given.out)
     typer.echo(f"Test metrics\n{metrics}\n")
     if (confusion := getattr(metrics, "confusion", None)) is not None:
         typer.echo(f"{confusion_text(confusion, max_rows=30, max_cols=30)}\n")

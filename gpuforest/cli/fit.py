@@ -3,7 +3,7 @@
 import copy
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
 import typer
@@ -11,7 +11,7 @@ import typer
 from gpuforest.analysis.conclusions import Conclusions
 from gpuforest.cli import options, study
 from gpuforest.cli.cluster import client_for
-from gpuforest.cli.options import Compute, Layout, Roles
+from gpuforest.cli.commands import Fit
 from gpuforest.estimators.unsupervised import UnsupervisedForest
 from gpuforest.forest.backends.choice import portable
 from gpuforest.io.reading.dataset import Dataset
@@ -23,62 +23,28 @@ from gpuforest.runs.summaries import data_facts, forest_facts, write_summary
 _FEATURES_SHOWN = 10
 
 
-def _tree_count(text: str) -> str:
-    if text != "auto" and not (text.isdecimal() and int(text)):
-        raise typer.BadParameter(f"{text!r} is neither auto nor a whole number from 1.")
-    return text
-
-
-def fit(
-    data: options.Data,
-    *,
-    out: options.OutFolder,
-    roles: Roles,
-    trees: Annotated[
-        str,
-        typer.Option(
-            metavar="N",
-            callback=_tree_count,
-            help="auto grows 500 trees or more, until the error and the top features settle.",
-        ),
-    ] = "auto",
-    normalize: study.Normalize = "auto",
-    p_values: Annotated[
-        bool | None,
-        typer.Option(
-            "--p-values/--no-p-values",
-            help="Test each feature against noise. By default, on wide data where it is quick.",
-        ),
-    ] = None,
-    at: study.Times = None,
-    seed: options.Seed = 0,
-    settings: options.Settings = None,
-    report: study.Report = True,
-    overwrite: options.Overwrite = False,
-    layout: Layout,
-    compute: Compute,
-    scheduler: options.Scheduler = None,
-) -> None:
-    """Fit a forest, rank the features and write a report. With no target it is unsupervised."""
-    chosen = checked_settings(options.parse_settings(settings))
-    chosen["n_estimators"] = trees if trees == "auto" else int(trees)
+def run(given: Fit) -> None:
+    chosen = checked_settings(options.parse_settings(given.settings))
+    chosen["n_estimators"] = given.trees if given.trees == "auto" else int(given.trees)
     flags: dict[str, Any] = {
-        "trees": trees,
-        "normalize": None if normalize == "auto" else normalize,
-        "seed": seed,
+        "trees": given.trees,
+        "normalize": None if given.normalize == "auto" else given.normalize,
+        "seed": given.seed,
     }
-    flags |= {"p_values": p_values, "no_p_values": p_values is False, "at": at}
-    words = options.command_line("fit", data, roles, layout, **flags, set=settings)
+    flags |= {"p_values": given.p_values, "no_p_values": given.p_values is False, "at": given.at}
+    words = options.command_line(
+        "fit", given.data, given.roles, given.layout, **flags, set=given.settings
+    )
     with (
-        result_folder(out, [data, roles.samples], overwrite) as draft,
-        client_for(scheduler) as client,
+        result_folder(given.out, [given.data, given.roles.samples], given.overwrite) as draft,
+        client_for(given.scheduler) as client,
     ):
-        where = compute.parameters(here=client is None)
-        table, scaling = study.read_scaled(data, roles, layout, normalize)
+        where = study.where_to_run(given.compute, here=client is None)
+        table, scaling = study.read_scaled(given.data, given.roles, given.layout, given.normalize)
         last = table.y["time"].max() if isinstance(table.y, pd.DataFrame) else None
-        times = study.checked_times(at, last)
+        times = study.checked_times(given.at, last)
         forest = make_forest(
-            table.task, table.y, chosen, intervals=True, random_state=seed, **where
+            table.task, table.y, chosen, intervals=True, random_state=given.seed, **where
         )
         permute = None
         if client is None:
@@ -99,10 +65,11 @@ def fit(
             )
             forest.set_params(backend=portable(forest.backend))  # the other analysis is done here
         analyze = partial(forest.analyze, table.X, table.y, groups=table.groups)
-        run = FittedRun(forest, table, scaling, analyze, permute, p_values, times)
-        with keeping_model(draft, out):
-            findings = write_results(run, draft, study.how_run(words, roles, layout), report)
-        last_line = study.written(draft, out)
+        fitted = FittedRun(forest, table, scaling, analyze, permute, given.p_values, times)
+        how_run = study.how_run(words, given.roles, given.layout)
+        with keeping_model(draft, given.out):
+            findings = write_results(fitted, draft, how_run, given.report)
+        last_line = study.written(draft, given.out)
     typer.echo(f"{findings}\n\n{last_line}")
 
 

@@ -1,14 +1,13 @@
 """``gpuforest impute``."""
 
 import warnings
-from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 import typer
 
-from gpuforest.cli import options
-from gpuforest.cli.options import Compute, Layout, Roles
+from gpuforest.cli import study
+from gpuforest.cli.commands import Impute
 from gpuforest.data.labelled import LabelledMatrix
 from gpuforest.data.schema import listed
 from gpuforest.data.wording import counted
@@ -21,47 +20,28 @@ from gpuforest.runs.tables import check_table_name, write_table
 _MANY_HOLES = 0.25  # of a feature's cells, from which a class may well lack it
 
 
-def impute(
-    data: options.Data,
-    *,
-    out: options.OutTable,
-    roles: Roles,
-    method: Annotated[
-        Literal["missforest", "proximity", "rough"],
-        typer.Option(help="A forest for each column, nearby samples, or the median."),
-    ] = "missforest",
-    use_target: Annotated[
-        bool, typer.Option("--use-target", help="Let the target guide the filling.")
-    ] = False,
-    fill_absent: Annotated[
-        bool, typer.Option("--fill-absent", help="Also fill features that a whole class lacks.")
-    ] = False,
-    trees: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="In each forest: 100; 300 for proximity.")
-    ] = None,
-    seed: options.Seed = 0,
-    overwrite: options.Overwrite = False,
-    layout: Layout,
-    compute: Compute,
-) -> None:
-    """Fill the missing cells, and write the table with a row for each sample."""
-    check_table_name(out)
-    with result_file(out, [data, roles.samples], overwrite) as draft:
-        where = compute.parameters()
-        table = options.read(data, roles, layout)
-        if use_target and table.task in (None, "survival"):
+def run(given: Impute) -> None:
+    check_table_name(given.out)
+    with result_file(given.out, [given.data, given.roles.samples], given.overwrite) as draft:
+        where = study.where_to_run(given.compute)
+        table = study.read(given.data, given.roles, given.layout)
+        if given.use_target and table.task in (None, "survival"):
             raise ValueError("--use-target needs --target.")
-        guide = table.task if use_target and table.task else False
+        guide = table.task if given.use_target and table.task else False
         imputer = ForestImputer(
-            method, n_estimators=trees or "auto", use_target=guide, random_state=seed, **where
+            given.method,
+            n_estimators=given.trees or "auto",
+            use_target=guide,
+            random_state=given.seed,
+            **where,
         )
         X = table.X.to_frame() if isinstance(table.X, LabelledMatrix) else table.X
         n_missing = _count_missing(X)
-        spared = _absent_features(X, table) if n_missing and not fill_absent else []
+        spared = _absent_features(X, table) if n_missing and not given.fill_absent else []
         filled = imputer.fit_transform(X, table.y) if n_missing else X
         if spared:  # in every class, or the holes that were left would give the class away
             filled = pd.concat([filled.drop(columns=spared), X[spared]], axis=1)[X.columns]
-        if use_target and n_missing:
+        if given.use_target and n_missing:
             warnings.warn(
                 "The target guided the filling, so any error that is estimated from these "
                 "samples will be too low.",
@@ -76,9 +56,9 @@ def impute(
         )
         write_table(whole.rename_axis(name), draft, warn=True)
     n_filled = n_missing - _count_missing(filled)
-    if n_filled and method == "missforest":
+    if n_filled and given.method == "missforest":
         _show_errors(imputer.oob_error_.drop(spared).dropna(), table.categorical)
-    typer.echo(f"Filled {n_filled:,} of {n_missing:,} missing cells, and wrote {out}")
+    typer.echo(f"Filled {n_filled:,} of {n_missing:,} missing cells, and wrote {given.out}")
 
 
 def _absent_features(X: pd.DataFrame, table: Dataset) -> list[str]:

@@ -2,12 +2,12 @@
 
 import platform
 from importlib.metadata import distributions, version
-from typing import Annotated
 
 import typer
 from gpuforest_kernels.cuda_backend.runtime import diagnose, open_device
 from joblib import cpu_count
 
+from gpuforest.cli.commands import Info
 from gpuforest.forest.backends.choice import numba_problem, verdicts
 from gpuforest.forest.backends.self_check import Check
 from gpuforest.runs.summaries import own_version
@@ -16,18 +16,15 @@ _REQUIRED = ("numpy", "scipy", "pandas", "scikit-learn")
 _OPTIONAL = ("numba", "cupy", "distributed", "h5py", "bed_reader", "treelite")
 
 
-def info(
-    check: Annotated[
-        bool, typer.Option("--check", help="Run each backend's self-check now, even if it has run.")
-    ] = False,
-) -> None:
-    """Show the versions, which backends can run, and the GPUs."""
+def run(given: Info) -> None:
     found = {name: version(name) for name in _REQUIRED}
     # By prefix, since CuPy's packages are named after their CUDA version.
     found |= {d.name: d.version for d in distributions() if (d.name or "").startswith(_OPTIONAL)}
-    gpus = _gpus(check)
+    gpus = _gpus(given.check)
     numba, cuda = numba_problem(), diagnose()
-    numba = f"unavailable. {numba} Run pip install numba." if numba else _state("numba", check)
+    numba = (
+        f"unavailable. {numba} Run pip install numba." if numba else _state("numba", given.check)
+    )
     lines = [
         f"gpuforest {own_version()}",
         f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, "

@@ -5,7 +5,7 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 import typer
@@ -13,8 +13,8 @@ from sklearn.base import is_classifier
 
 from gpuforest.analysis.forecasts import Forecasts, usual_times
 from gpuforest.analysis.uncertainty import has_intervals
-from gpuforest.cli import options, study
-from gpuforest.cli.options import FollowUp, Layout, Sheet
+from gpuforest.cli import study
+from gpuforest.cli.options import Allowances, FollowUp, Layout, Sheet
 from gpuforest.estimators.forest import ForestClassifier
 from gpuforest.estimators.quantiles import RandomForestQuantileRegressor
 from gpuforest.estimators.survival import RandomSurvivalForest
@@ -29,41 +29,7 @@ from gpuforest.runs.counts import looks_logged
 from gpuforest.runs.folders import SUMMARY
 from gpuforest.runs.results import probability_columns
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.gpf, or its folder.")]
 Group = TypeVar("Group", bound=FollowUp)
-
-
-def _coverage(share: float | None) -> float | None:
-    if share is not None and not 0 < share < 1:
-        raise typer.BadParameter(f"{share:g} is not between 0 and 1. For 90%, give 0.9.")
-    return share
-
-
-Interval = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SHARE",
-        callback=_coverage,
-        help="In regression, add intervals that should hold this share of the targets, as 0.9.",
-    ),
-]
-
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text, rich_help_panel="How the data may differ from the model's")
-
-
-@dataclass(frozen=True)
-class Allowances:
-    allow_absent: Annotated[
-        bool, _flag("--allow-absent", "Take a few features that the file lacks as missing.")
-    ] = False
-    allow_out_of_range: Annotated[
-        bool, _flag("--allow-out-of-range", "Go on though most samples are unlike the training's.")
-    ] = False
-    repeats_in_order: Annotated[
-        bool, _flag("--repeats-in-order", "Features that share a name are in the training order.")
-    ] = False
 
 
 @dataclass(frozen=True)
@@ -229,5 +195,5 @@ def _read(path: Path, sheet: Sheet, layout: Layout, id_column: str | None, **mor
     """Read the data by the ID column of the training run, if the file has it."""
     if layout.id_column is None and id_column:
         with suppress(AbsentNameError):
-            return options.read(path, sheet, replace(layout, id_column=id_column), **more)
-    return options.read(path, sheet, layout, **more)
+            return study.read(path, sheet, replace(layout, id_column=id_column), **more)
+    return study.read(path, sheet, layout, **more)

@@ -1,21 +1,17 @@
-"""The options that several commands share, declared once."""
+"""The options that several commands share, declared once. Nothing slow is imported here."""
 
 import dataclasses
 import functools
-import inspect
+import math
 import tomllib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gpuforest.cli.messages import with_flags
-from gpuforest.forest.backends.choice import choose_backend
-from gpuforest.io.reading import read_table
-from gpuforest.io.reading.dataset import Dataset
-from gpuforest.io.reading.options import Decimal, Orientation, TargetTask
+from gpuforest import choices
+from gpuforest.choices import Decimal, Orientation, TargetTask
 
 
 def _option(panel: str, text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
@@ -46,6 +42,60 @@ Settings = Annotated[
 ]
 Scheduler = Annotated[
     str | None, _compute("Share the work among a Dask scheduler's workers.", "ADDRESS")
+]
+
+
+Normalize = Annotated[
+    choices.Normalize,
+    typer.Option(help="Scale each sample's counts for its depth. auto does if they look raw."),
+]
+Report = Annotated[bool, typer.Option(help="Write report.html, and its figures as PDF files.")]
+
+
+def _times(times: list[float] | None) -> list[float] | None:
+    if not all(0 <= time < math.inf for time in times or ()):
+        raise typer.BadParameter("A time must be a number from 0.")
+    return times
+
+
+Times = Annotated[
+    list[float] | None,
+    typer.Option(
+        "--at",
+        metavar="TIME",
+        callback=_times,
+        help="Give the chance of survival at this time. Repeatable. By default, at three.",
+    ),
+]
+
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.gpf, or its folder.")]
+
+
+def _coverage(share: float | None) -> float | None:
+    if share is not None and not 0 < share < 1:
+        raise typer.BadParameter(f"{share:g} is not between 0 and 1. For 90%, give 0.9.")
+    return share
+
+
+Interval = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE",
+        callback=_coverage,
+        help="In regression, add intervals that should hold this share of the targets, as 0.9.",
+    ),
+]
+
+
+Explain = Annotated[
+    int | None,
+    typer.Option(
+        "--explain",
+        metavar="N",
+        min=1,
+        help="Add each sample's N strongest reasons: the features, their values and SHAP values.",
+    ),
 ]
 
 
@@ -130,31 +180,27 @@ class Layout:
     ] = None
 
 
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="How the data may differ from the model's")
+
+
+@dataclass(frozen=True)
+class Allowances:
+    allow_absent: Annotated[
+        bool, _flag("--allow-absent", "Take a few features that the file lacks as missing.")
+    ] = False
+    allow_out_of_range: Annotated[
+        bool, _flag("--allow-out-of-range", "Go on though most samples are unlike the training's.")
+    ] = False
+    repeats_in_order: Annotated[
+        bool, _flag("--repeats-in-order", "Features that share a name are in the training order.")
+    ] = False
+
+
 @dataclass(frozen=True)
 class Compute:
     backend: Annotated[str, _compute("auto, numba, numpy, cuda or cuda:1.", "NAME")] = "auto"
     threads: Annotated[int | None, _compute("By default, every core.", "N", min=1)] = None
-
-    def parameters(self, here: bool = True) -> dict[str, Any]:
-        """The estimator's arguments. With `here`, raise now if this machine lacks the backend."""
-        if here:
-            choose_backend(self.backend, self.threads)
-        return {"backend": self.backend, "n_jobs": self.threads}
-
-
-def read(path: Path, *groups: Sheet | Layout, **more: Any) -> Dataset:
-    """Read the data, and say what was read."""
-    fields = (field for group in groups for field in vars(group).items())
-    given = {name: value for name, value in fields if value not in (None, [])}
-    if "target" not in given and "task" in given and "samples" not in given:
-        raise ValueError("--task needs --target.")
-    data = read_table(path, **given, **more)
-    uses_sheet = given.keys() & {"group", "batch", "covariates"} or "features" in more
-    if data.y is None and "samples" in given and not uses_sheet:
-        raise ValueError(f"Name the column of {given['samples']} to predict, with --target.")
-    shown = dataclasses.replace(data, notes=tuple(map(with_flags, data.notes)))
-    typer.echo(f"{shown.describe()}\n")
-    return data
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
@@ -178,29 +224,6 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
                 f"--set {name} takes one value, but was given {earlier!r} and {value!r}."
             )
     return settings
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take a dataclass such as `Roles`, whose fields Typer sees as options."""
-    parameters: list[inspect.Parameter] = []
-    groups: dict[str, Any] = {}
-    for name, parameter in inspect.signature(command).parameters.items():
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            parameters += inspect.signature(groups[name]).parameters.values()
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        for name, group in groups.items():
-            arguments[name] = group(*(arguments.pop(f.name) for f in dataclasses.fields(group)))
-        command(**arguments)
-
-    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    vars(run)["__signature__"] = inspect.Signature(flat)
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return run
 
 
 def command_line(name: str, data: Path, *groups: Sheet | Layout, **flags: Any) -> list[str]:

@@ -1,21 +1,10 @@
 """``gpuforest predict --explain``."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-import typer
 
 from gpuforest.io.reading import Dataset
-
-Explain = Annotated[
-    int | None,
-    typer.Option(
-        "--explain",
-        metavar="N",
-        min=1,
-        help="Add each sample's N strongest reasons: the features, their values and SHAP values.",
-    ),
-]
 
 
 def reason_columns(model: Any, data: Dataset, n: int | None) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import pandas as pd
 import typer
@@ -10,7 +10,7 @@ import typer
 from gpuforest.analysis.importance import best_first
 from gpuforest.cli import options, study
 from gpuforest.cli.cluster import client_for
-from gpuforest.cli.options import Compute, Layout, Roles
+from gpuforest.cli.commands import Select
 from gpuforest.data import Schema
 from gpuforest.estimators.analysis import Analysis
 from gpuforest.forest.backends.choice import portable
@@ -42,67 +42,39 @@ _FEATURES_SHOWN = 30
 _LITTLE_GAIN = 0.8  # of the baseline error, above which a selection has shown little
 
 
-def select(
-    data: options.Data,
-    *,
-    out: options.OutFolder,
-    roles: Roles,
-    method: Annotated[
-        Literal["backward", "boruta", "vita"],
-        typer.Option(help="A small signature, every relevant feature, or p-values."),
-    ] = "backward",
-    resamples: Annotated[
-        int | None,
-        typer.Option(
-            min=0,
-            metavar="N",
-            help="Repeats of the whole selection, for its error. 200 for backward, otherwise 0.",
-        ),
-    ] = None,
-    cv: Annotated[
-        int | None,
-        typer.Option(min=2, metavar="FOLDS", help="Cross-validate, in place of the bootstrap."),
-    ] = None,
-    trees: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="In each forest: 2,000; 500 for boruta.")
-    ] = None,
-    normalize: study.Normalize = "auto",
-    seed: options.Seed = 0,
-    settings: options.Settings = None,
-    report: study.Report = True,
-    overwrite: options.Overwrite = False,
-    layout: Layout,
-    compute: Compute,
-    scheduler: options.Scheduler = None,
-) -> None:
-    """Select features, estimate the error of selecting them, and fit a forest to them."""
-    selector = _SELECTORS[method](cv=cv, random_state=seed)
-    chosen = options.parse_settings(settings)
+def run(given: Select) -> None:
+    selector = _SELECTORS[given.method](cv=given.cv, random_state=given.seed)
+    chosen = options.parse_settings(given.settings)
     own = {name: chosen.pop(name) for name in _own_parameters(selector) if name in chosen}
-    selector.set_params(**own, **({} if resamples is None else {"n_resamples": resamples}))
-    chosen = checked_settings(chosen) | {"n_estimators": trees or selector.default_trees}
+    if given.resamples is not None:
+        own["n_resamples"] = given.resamples
+    selector.set_params(**own)
+    chosen = checked_settings(chosen) | {"n_estimators": given.trees or selector.default_trees}
     flags: dict[str, Any] = {
-        "method": method,
-        "resamples": resamples,
-        "cv": cv,
-        "trees": trees,
-        "seed": seed,
+        "method": given.method,
+        "resamples": given.resamples,
+        "cv": given.cv,
+        "trees": given.trees,
+        "seed": given.seed,
     }
-    flags["normalize"] = None if normalize == "auto" else normalize
-    words = options.command_line("select", data, roles, layout, **flags, set=settings)
+    flags["normalize"] = None if given.normalize == "auto" else given.normalize
+    words = options.command_line(
+        "select", given.data, given.roles, given.layout, **flags, set=given.settings
+    )
+    inputs = given.data, given.roles.samples
     with (
-        result_folder(out, [data, roles.samples], overwrite, SELECT_NAMES) as draft,
-        client_for(scheduler) as client,
+        result_folder(given.out, inputs, given.overwrite, SELECT_NAMES) as draft,
+        client_for(given.scheduler) as client,
     ):
-        where = compute.parameters(here=client is None)
-        table, scaling = study.read_scaled(data, roles, layout, normalize)
+        where = study.where_to_run(given.compute, here=client is None)
+        table, scaling = study.read_scaled(given.data, given.roles, given.layout, given.normalize)
         if table.y is None:
             raise ValueError("Selection needs --target, or --time and --event.")
-        forest = make_forest(table.task, table.y, chosen, random_state=seed, **where)
+        forest = make_forest(table.task, table.y, chosen, random_state=given.seed, **where)
         selector.set_params(estimator=forest)
         selector.fit(table.X, table.y, groups=table.groups, client=client)
         facts = data_facts(table, scaling) | _facts(selector, forest, table)
-        facts |= {"method": method} | study.how_run(words, roles, layout)
+        facts |= {"method": given.method} | study.how_run(words, given.roles, given.layout)
         analysis = None
         if facts["n_selected"]:
             # Its out-of-bag error would be too low, so none is computed that could be quoted.
@@ -117,10 +89,10 @@ def select(
             analysis = forest.analyze(X, table.y, groups=table.groups)
             analysis.fitted = replace(analysis.fitted, depth_scaling=scaling)
         signature = _write_tables(selector, analysis, table, draft)
-        if report:
+        if given.report:
             _write_report(selector, analysis, signature, table, facts, draft)
         write_summary(facts, draft)
-        last_line = study.written(draft, out)
+        last_line = study.written(draft, given.out)
     _show(signature, facts)
     typer.echo(f"\n{last_line}")
 

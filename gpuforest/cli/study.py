@@ -1,40 +1,21 @@
-"""The options that the commands of a study share, and reading data to train on."""
+"""The steps that several commands share, from choosing a backend to the last line printed."""
 
-import math
 import shlex
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from gpuforest.cli import options
+from gpuforest.choices import Normalize
+from gpuforest.cli.messages import with_flags
+from gpuforest.cli.options import Compute, Layout, Roles, Sheet
+from gpuforest.forest.backends.choice import choose_backend
 from gpuforest.forest.depth import DepthScaling
+from gpuforest.io.reading import read_table
 from gpuforest.io.reading.dataset import Dataset
 from gpuforest.runs import counts
-
-Normalize = Annotated[
-    counts.Normalize,
-    typer.Option(help="Scale each sample's counts for its depth. auto does if they look raw."),
-]
-Report = Annotated[bool, typer.Option(help="Write report.html, and its figures as PDF files.")]
-
-
-def _times(times: list[float] | None) -> list[float] | None:
-    if not all(0 <= time < math.inf for time in times or ()):
-        raise typer.BadParameter("A time must be a number from 0.")
-    return times
-
-
-Times = Annotated[
-    list[float] | None,
-    typer.Option(
-        "--at",
-        metavar="TIME",
-        callback=_times,
-        help="Give the chance of survival at this time. Repeatable. By default, at three.",
-    ),
-]
 
 
 def checked_times(times: list[float] | None, last: float | None) -> list[float] | None:
@@ -52,17 +33,39 @@ def checked_times(times: list[float] | None, last: float | None) -> list[float] 
     return sorted(set(times))
 
 
+def where_to_run(compute: Compute, here: bool = True) -> dict[str, Any]:
+    """An estimator's arguments. With `here`, raise now if this machine lacks the backend."""
+    if here:
+        choose_backend(compute.backend, compute.threads)
+    return {"backend": compute.backend, "n_jobs": compute.threads}
+
+
+def read(path: Path, *groups: Sheet | Layout, **more: Any) -> Dataset:
+    """Read the data, and say what was read."""
+    fields = (field for group in groups for field in vars(group).items())
+    given = {name: value for name, value in fields if value not in (None, [])}
+    if "target" not in given and "task" in given and "samples" not in given:
+        raise ValueError("--task needs --target.")
+    data = read_table(path, **given, **more)
+    uses_sheet = given.keys() & {"group", "batch", "covariates"} or "features" in more
+    if data.y is None and "samples" in given and not uses_sheet:
+        raise ValueError(f"Name the column of {given['samples']} to predict, with --target.")
+    shown = replace(data, notes=tuple(map(with_flags, data.notes)))
+    typer.echo(f"{shown.describe()}\n")
+    return data
+
+
 def read_scaled(
-    path: Path, roles: options.Roles, layout: options.Layout, normalize: counts.Normalize
+    path: Path, roles: Roles, layout: Layout, normalize: Normalize
 ) -> tuple[Dataset, DepthScaling | None]:
     """Read the data, scale any counts, and say so."""
-    data, scaling = counts.scale_counts(options.read(path, roles, layout), normalize)
+    data, scaling = counts.scale_counts(read(path, roles, layout), normalize)
     if scaling:
         typer.echo(f"{counts.describe_scaling(data, scaling)}\n")
     return data, scaling
 
 
-def how_run(words: list[str], roles: options.Roles, layout: options.Layout) -> dict[str, Any]:
+def how_run(words: list[str], roles: Roles, layout: Layout) -> dict[str, Any]:
     """For the summary: the command, and those of its options that new data must be read with."""
     return {
         "command": shlex.join(words),

@@ -5,5 +5,5 @@ counts   recognising raw counts, and scaling them
 results  the files that describe a fitted forest; `summaries` writes summary.json
 tables   CSV files that are safe to open in a spreadsheet
 folders  putting finished files in place, without harm to earlier ones
-errors   exceptions as sentences
+errors   exceptions as sentences; `interrupts` deals with Ctrl-C during imports
 """

@@ -2,18 +2,18 @@
 
 import copy
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from gpuforest.choices import Normalize
 from gpuforest.data.labelled import LabelledMatrix, LazyMatrix
 from gpuforest.data.schema import listed
 from gpuforest.estimators.base import TreeModel
 from gpuforest.forest.depth import DepthScaling
 from gpuforest.io.reading.dataset import Dataset
 
-Normalize = Literal["auto", "counts", "none"]
 Model = TypeVar("Model", bound=TreeModel)
 
 _FEWEST_COLUMNS = 30

@@ -113,9 +113,31 @@ def test_info_lists_the_gpus(run):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, gpuforest, gpuforest.cli; print(*sys.modules)"
+    code = "import sys, gpuforest, gpuforest.cli.fit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "dask", "distributed", "numba", "cupy", "pydantic"} & set(loaded)
+
+
+USAGE = """
+import sys
+from typer.testing import CliRunner
+from gpuforest.cli import COMMANDS, app
+
+for line in ["-h", "--version", *(f"{each.__name__.lower()} --help" for each in COMMANDS)]:
+    assert CliRunner().invoke(app, line).exit_code == 0, line
+for line in sys.argv[1:]:
+    assert CliRunner().invoke(app, line).exit_code == 2, line
+print(*sys.modules)
+"""
+
+
+def test_help_and_usage_errors_import_none_of_the_work():
+    faults = ["", "fti", "fit d.csv", "fit d.csv --tres 5", "predict m d --out p --interval 90"]
+    for fault in ("--trees 0", "--task x", "--at -1", "--seed 1 --seed 2"):
+        faults.append(f"fit d.csv --out r {fault}")
+    loaded = subprocess.check_output([sys.executable, "-c", USAGE, *faults], text=True).split()
+    assert "gpuforest.cli.commands" in loaded
+    assert not {"numpy", "pandas", "sklearn", "gpuforest_kernels"} & set(loaded)
 
 
 def test_every_public_name_exists():
@@ -151,12 +173,13 @@ def test_predict_uses_the_id_column_of_the_training_run(run, frame):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C is not a POSIX signal there")
-def test_ctrl_c_while_the_libraries_load_is_quiet():
+@pytest.mark.parametrize("library", ["typer", "numpy"])
+def test_ctrl_c_while_the_libraries_load_is_quiet(library):
     code = (
         "import runpy, signal, sys\n"
-        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'numpy'"
+        f"sys.addaudithook(lambda event, args: event == 'import' and args[0] == {library!r}"
         " and signal.raise_signal(signal.SIGINT))\n"
         "runpy.run_module('gpuforest', run_name='__main__')"
     )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    done = subprocess.run([sys.executable, "-c", code, "info"], capture_output=True)
     assert (done.returncode, done.stderr) == (130, b"")

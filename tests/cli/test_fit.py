@@ -141,7 +141,7 @@ def test_a_late_failure_leaves_the_earlier_run(run, monkeypatch, fault, status):
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr(sys.modules["gpuforest.cli.fit"], "write_summary", fail)
+    monkeypatch.setattr("gpuforest.cli.fit.write_summary", fail)
     run(f"{FIT} --seed 1 --out r --overwrite", status)
     if status == 1:
         assert gpuforest.load("r/model-2.gpf").seed_ == 1

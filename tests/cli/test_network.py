@@ -1,5 +1,4 @@
 import gzip
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,7 @@ def test_a_run_that_fails_at_the_end_is_not_repeated(run, frame, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setitem(vars(sys.modules["gpuforest.cli.network"]), "write_table", full_disk)
+        patch.setattr("gpuforest.cli.network.write_table", full_disk)
         run(LINE, 1)
     assert "other settings" in run(f"{LINE} --seed 1", 1).stderr
     monkeypatch.delattr("gpuforest.forest.many_targets.ManyForests.importances")

@@ -113,7 +113,7 @@ def test_a_failure_while_files_are_moved_brings_the_earlier_ones_back(run, monke
 # Run n is killed just before its n-th renaming, each in a copy of the folder.
 KILLER = """
 import itertools, os, shutil, sys
-from gpuforest.cli import app
+from gpuforest.cli import app, fit  # fit, so that its libraries are loaded by now
 
 for step in itertools.count():
     out = shutil.copytree("r", f"killed-{step}")
@@ -142,7 +142,7 @@ def test_a_kill_while_overwriting_leaves_one_run_whole(run):
 CAPPED = """
 import os, resource, sys
 import pyarrow.parquet
-from gpuforest.cli import app
+from gpuforest.cli import app, fit  # fit, so that its libraries are loaded by now
 
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + (150 << 20), resource.RLIM_INFINITY))

@@ -138,9 +138,7 @@ def test_a_process_that_only_predicts_grows_nothing_on_the_backend(machine, monk
 
 def test_info_shows_the_verdict(machine, monkeypatch):
     def info(fault, *flags):
-        monkeypatch.setattr(
-            sys.modules["gpuforest.cli.info"], "verdicts", lambda name: machine(fault)
-        )
+        monkeypatch.setattr("gpuforest.cli.info.verdicts", lambda name: machine(fault))
         return CliRunner().invoke(app, ["info", *flags]).stdout
 
     monkeypatch.setitem(sys.modules, "cupy", None)

@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
+from gpuforest.choices import Decimal, Orientation, TargetTask
 from gpuforest.data.capacity import available_bytes
 from gpuforest.io.reading.size import SizeLimit
 
 TaskName = Literal["classification", "regression", "survival"]
-#: The tasks that a target of one column can have.
-TargetTask = Literal["classification", "regression"]
-Orientation = Literal["samples-in-rows", "samples-in-columns"]
-Decimal = Literal[".", ","]
 
 _CHOICES = {"task": TargetTask, "orientation": Orientation, "decimal": Decimal}
 _LISTS = "ignore", "ignore_if_present", "keep", "categorical", "covariates", "features", "missing"
