@@ -3,7 +3,7 @@ PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
 
-.PHONY: gpu-check demo test test-lowest lint bench published
+.PHONY: gpu-check demo test test-lowest lint docs bench published
 
 demo: .venv/installed
 	$(BIN)/gpuforest demo
@@ -26,6 +26,11 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The manual as a site: open build/docs/index.html. A broken link or anchor fails the build.
+docs: .venv/installed-docs
+	rm -rf build/docs docs/api/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/docs
 
 bench: .venv/installed-test .venv/installed-bench
 	$(BIN)/python -m pytest benchmarks --benchmark-quiet $(ARGS)

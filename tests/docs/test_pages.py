@@ -1,27 +1,31 @@
+"""What `make docs` cannot check: the README, and whether the reference leaves out a name."""
+
 import re
 from pathlib import Path
 
 import pytest
 
 import gpuforest
-from tests.docs import api_page
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
-def test_the_api_reference_is_current_and_whole():
-    assert api_page.PAGE.read_text(encoding="utf-8") == api_page.render()
-    assert {name for names in api_page.TOPICS.values() for name in names} == set(gpuforest.__all__)
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"^   (\w+)$", (DOCS / "api" / "index.rst").read_text("utf-8"), re.M)
+    assert set(gpuforest.__all__) <= set(listed)
 
 
-def test_the_readme_links_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+@pytest.mark.parametrize("module", ["batch", "distributed"])
+def test_the_api_reference_lists_every_name_of_a_module(module):
+    page = (DOCS / "api" / f"{module}.rst").read_text("utf-8")
+    names = pytest.importorskip(f"gpuforest.{module}").__all__
+    assert set(re.findall(r"^\.\. auto\w+:: (\w+)", page, re.M)) == set(names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def test_links_lead_somewhere_in_a_repository_browser(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
