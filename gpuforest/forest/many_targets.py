@@ -215,8 +215,8 @@ class _BlockGrowth:
             voting = leaves[:, rows] >= 0
             values = trees.value.take(trees.node_start[:-1, None] + leaves[:, rows] * voting)
             if n_classes:
-                places = values.astype(np.int64) + xp.arange(values.shape[1]) * n_classes
-                xp.add.at(sums[0, rows].ravel(), places[voting], 1)
+                places = values + xp.arange(values.shape[1]) * n_classes
+                xp.add.at(sums[0, rows].ravel(), places[voting].astype(np.int64), 1)
                 return
             fixed = (xp.where(voting, values - lows, 0) * self._vote_scale).astype(np.int64)
             for at, terms in enumerate((fixed, voting)):

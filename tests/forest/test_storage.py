@@ -1,6 +1,8 @@
 """Compact codes give the results of dense ones, and are made with no dense table on the way."""
 
+import contextlib
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -19,26 +21,19 @@ from gpuforest import (
     RandomForestRegressor,
     UnsupervisedForest,
 )
-from gpuforest.data import learn_table, sources, table
+from gpuforest.data import learn_table
 from gpuforest.data.labelled import LazyMatrix
 from gpuforest.forest import storage
 from gpuforest.forest.backends.choice import choose_backend
 from gpuforest.forest.encoded_data import encode_table
-from tests.support.cases import assert_same_forest
+from tests.support.cases import assert_same_forest, compact_codes
 
 
 @pytest.fixture
-def make_compact(monkeypatch):
+def make_compact():
     """Call it to treat every table as a large one."""
-
-    def patch():
-        monkeypatch.setattr(encoding, "MOST_DENSE_CELLS", 0)
-        monkeypatch.setattr(storage, "_FEW_COLUMNS", 0)
-        monkeypatch.setattr(storage, "_MOST_BITS", 1000)
-        monkeypatch.setattr(sources, "_MOST_COPIED", 0)
-        monkeypatch.setattr(table, "_BLOCK_STORED", 1000)
-
-    return patch
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(compact_codes())
 
 
 def study(n_rows=400):
@@ -114,13 +109,12 @@ def test_all_that_follows_from_a_forest(form, make_compact):
 
 
 @pytest.mark.parametrize("most_dense", [0, 10**6])
-def test_parts_of_compact_codes(backend, most_dense, make_compact, monkeypatch):
+def test_parts_of_compact_codes(backend, most_dense, make_compact):
     make_compact()
     backend = choose_backend(backend, 2)
     encoded = encode_table(backend, learn_table(study(200)[0]))
-    monkeypatch.setattr(encoding, "MOST_DENSE_CELLS", most_dense)
     rows, columns = np.arange(300) * 7 % 200, np.array([9, 0, 14, 9, 4])
-    with backend.active():
+    with mock.patch.object(encoding, "MOST_DENSE_CELLS", most_dense), backend.active():
         whole = backend.to_host(encoded.codes.gather())
         for some_rows, some_columns in ((rows, None), (None, columns), (rows, columns)):
             part = encoding.take(backend, encoded, some_rows, some_columns).codes

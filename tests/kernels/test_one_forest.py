@@ -1,4 +1,7 @@
-"""One seed gives one forest, whatever the backend, the threads and the batches."""
+"""One seed gives one forest, whatever the backend, the threads, the batches and the storage.
+
+For a longer search: ``GPUFOREST_SEEDS=5000:6000 pytest tests/kernels/test_one_forest.py -k agree``
+"""
 
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from gpuforest_kernels import trees as tree_tools
 from gpuforest_kernels.host import HostBackend
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
+from tests.kernels.cuda_backend.cases import shrink_node_sizes
 from tests.support.cases import (
     Case,
     assert_same_forest,
@@ -13,9 +17,13 @@ from tests.support.cases import (
     awkward_matrix,
     classes_from,
     random_case,
+    seeds,
     signal,
     trees_of,
 )
+from tests.support.comparison import compare_forests, compare_many_targets
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def assert_agrees_with_numpy(case, **changes):
@@ -23,15 +31,30 @@ def assert_agrees_with_numpy(case, **changes):
     assert_same_forest(case.fit(**changes), expected, np.concatenate([case.X, case.X_new]))
 
 
-@pytest.mark.parametrize("seed", range(160))
+@pytest.mark.parametrize("seed", seeds(range(200)))
 def test_numba_agrees_with_numpy(seed):
-    assert_agrees_with_numpy(random_case(seed), backend="numba", n_jobs=1 + seed % 3)
+    compare_forests(seed, "numba", (1, 2 + seed % 2), most_rows=6000 if seed % 25 == 24 else 900)
 
 
-@pytest.mark.usefixtures("cuda")
-@pytest.mark.parametrize("seed", range(1000, 1016))
-def test_cuda_agrees_with_numpy(seed):
-    assert_agrees_with_numpy(random_case(seed, most_rows=257, most_trees=3), backend="cuda")
+@pytest.mark.parametrize("seed", seeds(range(1000, 1036)))
+def test_cuda_agrees_with_numpy(cuda, seed, monkeypatch):
+    shrink_node_sizes(monkeypatch)
+    compare_forests(seed, "cuda", most_rows=420, most_trees=2)
+
+
+@pytest.mark.parametrize("seed", seeds(range(3000, 3010)))
+def test_numpy_agrees_with_itself_on_any_form_of_table(seed):
+    compare_forests(seed, "numpy", (2,), most_rows=257)
+
+
+@pytest.mark.parametrize("seed", seeds(range(24)))
+def test_many_targets_agree_on_numba(seed):
+    compare_many_targets(seed, "numba", n_jobs=1 + seed % 2)
+
+
+@pytest.mark.parametrize("seed", seeds(range(1000, 1006)))
+def test_many_targets_agree_on_cuda(cuda, seed):
+    compare_many_targets(seed, "cuda", most_rows=110)
 
 
 @pytest.mark.parametrize("name", ["numpy", "numba"])

@@ -1,9 +1,13 @@
 """Seeded combinations of options and awkward data, and what it means for two forests to agree."""
 
+import contextlib
+import os
 import warnings
 from dataclasses import dataclass, replace
+from unittest import mock
 
 import numpy as np
+from gpuforest_kernels import encoding
 from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
@@ -16,11 +20,13 @@ from gpuforest import (
     RandomForestRegressor,
     RandomSurvivalForest,
 )
+from gpuforest.data import sources, table
+from gpuforest.forest import storage
 from gpuforest.forest.sampling import Sampler
 from gpuforest.forest.sampling_plan import Labelled, SamplingParameters, plan_sampling
 
 #: Either side of a vector's width, of the exactly searched node, and of the number of buckets.
-ROW_COUNTS = (1, 2, 3, 9, 17, 33, 64, 65, 66, 110, 257, 420, 900)
+ROW_COUNTS = (1, 2, 3, 9, 17, 33, 64, 65, 66, 110, 257, 420, 900, 2500, 6000)
 OOB_RESULTS = (
     "oob_error_",
     "oob_score_",
@@ -46,6 +52,12 @@ NUMERIC_COLUMNS = (
 )
 
 
+def seeds(usual):
+    """A test's `usual` seeds, or for a longer search those of ``GPUFOREST_SEEDS=first:stop``."""
+    wanted = os.environ.get("GPUFOREST_SEEDS")
+    return range(*map(int, wanted.split(":"))) if wanted else usual
+
+
 def pick(rng, *options):
     return options[rng.integers(len(options))]
 
@@ -63,6 +75,40 @@ def awkward_matrix(rng, n_rows, n_features):
         if has_gaps:
             X[rng.random(n_rows) < pick(rng, 0, 0, 0.02, 0.3, 0.3, 0.9, 1), column] = np.nan
     return X, categorical
+
+
+def measurements(rng, n_rows, n_features):
+    """As `awkward_matrix`, with nothing awkward. Tables of one kind of column have fast paths."""
+    return rng.normal(size=(n_rows, n_features)).round(pick(rng, 1, 2, 17, 17)), []
+
+
+def genotypes(rng, n_rows, n_features):
+    X = rng.binomial(2, rng.uniform(0, 0.6, n_features), (n_rows, n_features)) * 1.0
+    X[rng.random(X.shape) < pick(rng, 0, 0, 0.03)] = np.nan
+    return X, []
+
+
+def mostly_zeros(rng, n_rows, n_features):
+    shape = n_rows, n_features
+    X = pick(rng, np.ones(shape), rng.geometric(0.2, shape) * 1.0, rng.normal(size=shape))
+    X = np.where(rng.random(shape) < rng.uniform(0, pick(rng, 0.05, 0.3), n_features), X, 0)
+    X[rng.random(shape) < pick(rng, 0, 0, 0.01)] = np.nan
+    return X, []
+
+
+MATRICES = awkward_matrix, awkward_matrix, awkward_matrix, measurements, genotypes, mostly_zeros
+
+
+@contextlib.contextmanager
+def compact_codes():
+    """Treat every table as a large one, whose codes are stored in as few bits as they allow."""
+    with (
+        mock.patch.object(encoding, "MOST_DENSE_CELLS", 0),
+        mock.patch.multiple(storage, _FEW_COLUMNS=0, _MOST_BITS=1000),
+        mock.patch.object(sources, "_MOST_COPIED", 0),
+        mock.patch.object(table, "_BLOCK_STORED", 1000),
+    ):
+        yield
 
 
 def signal(rng, X):
@@ -92,11 +138,11 @@ class Case:
             return forest.fit(self.X, self.y, **self.fit_arguments)
 
 
-def random_case(seed, most_rows=900, most_trees=7):
+def random_case(seed, most_rows=900, most_trees=7, matrix=awkward_matrix):
     rng = np.random.default_rng(seed)
     n_rows = pick(rng, *(count for count in ROW_COUNTS if count <= most_rows))
     n_features = pick(rng, 1, 2, 3, 5, 9, 17, 70)
-    both, categorical = awkward_matrix(rng, n_rows + 20, n_features)
+    both, categorical = matrix(rng, n_rows + 20, n_features)
     both[n_rows:][rng.random((20, n_features)) < pick(rng, 0, 0.1)] = np.nan
     both = both.astype(pick(rng, np.float32, np.float64), order=pick(rng, "C", "F"))
     X, classify = both[:n_rows], rng.random() < 0.6
@@ -151,9 +197,9 @@ def survival_times(rng, risk):
 VARIANTS = "survival", "outputs", "quantiles", "extra trees"
 
 
-def variant_case(seed, variant, most_rows=900, most_trees=4):
+def variant_case(seed, variant, most_rows=900, most_trees=4, matrix=awkward_matrix):
     """`random_case`, turned into one of another kind of forest."""
-    case, rng = random_case(seed, most_rows, most_trees), np.random.default_rng([seed, 2])
+    case, rng = random_case(seed, most_rows, most_trees, matrix), np.random.default_rng([seed, 2])
     y, kind = case.y, RandomForestRegressor
     if variant == "extra trees":
         is_regression = case.kind is RandomForestRegressor
@@ -170,9 +216,20 @@ def variant_case(seed, variant, most_rows=900, most_trees=4):
     else:
         y, kind = y + 0.0, RandomForestQuantileRegressor
     known = kind().get_params().keys() - {"criterion", "sampling"}
+    if variant == "quantiles" and case.kind is RandomForestRegressor:
+        known |= {"criterion"}
     parameters = {name: value for name, value in case.parameters.items() if name in known}
     arguments = case.fit_arguments | {"strata": None}
     return replace(case, kind=kind, parameters=parameters, y=y, fit_arguments=arguments)
+
+
+def any_case(seed, most_rows=900, most_trees=4):
+    """A forest of any kind, on any kind of table."""
+    rng = np.random.default_rng([seed, 3])
+    matrix, variant = pick(rng, *MATRICES), pick(rng, None, None, None, *VARIANTS)
+    if variant is None:
+        return random_case(seed, most_rows, most_trees, matrix)
+    return variant_case(seed, variant, most_rows, most_trees, matrix)
 
 
 def _random_sampling(rng, y, classify):
@@ -217,8 +274,9 @@ def assert_same_trees(found, expected):
         assert_array_equal(field, wanted, err_msg=name, strict=True)
 
 
-def assert_same_forest(found, expected, X):
+def assert_same_forest(found, expected, X, X_for_found=None):
     """The same bits in the trees, in the OOB results, and in leaves and predictions for `X`."""
+    X_for_found = X if X_for_found is None else X_for_found
     assert_same_trees(trees_of(found), trees_of(expected))
     for name in OOB_RESULTS:
         assert hasattr(found, name) == hasattr(expected, name), name
@@ -229,6 +287,6 @@ def assert_same_forest(found, expected, X):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         for name in ("apply", "predict", "predict_proba"):
             if hasattr(expected, name):
-                results = (getattr(each, name)(X) for each in (found, expected))
+                results = getattr(found, name)(X_for_found), getattr(expected, name)(X)
                 assert_array_equal(*results, err_msg=name, strict=True)
     assert_allclose(found.feature_importances_, expected.feature_importances_, atol=1e-12)
