@@ -35,9 +35,24 @@ KINDS: tuple[type[Saveable], ...] = (
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. No code in the file is run.
+    """Open a model that was written by its `save` method, or by a command.
 
-    Raises ValueError if the file is not a model, is damaged, or needs a newer gpuforest.
+    Unlike a pickle, the file cannot run code when it is opened.
+
+    Parameters
+    ----------
+    path : path
+        The model file, such as ``results/model.gpf``.
+
+    Returns
+    -------
+    estimator
+        The fitted model, of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is damaged, or needs a newer gpuforest.
     """
     contents = container.read(path)
     try:

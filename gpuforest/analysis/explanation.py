@@ -20,18 +20,22 @@ from gpuforest.forest.tree_shap import TreeShap, read_columns
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Why a model gives some rows one of its outputs. Get one from ``model.explain(X)``.
+    """The SHAP values of some rows, with their labels. Get one from ``model.explain(X)``.
 
     Attributes
     ----------
-    values, data : DataFrame
-        The SHAP values and the rows' own values, with a column for each feature.
-    expected_value, prediction : Series
-        For each row, the output with no feature known, and with all of them.
+    values : DataFrame
+        The SHAP values, with a row for each sample and a column for each feature.
+    data : DataFrame
+        The samples' own values of those features.
+    expected_value : Series
+        For each row, what the model would predict if it knew none of the features.
+    prediction : Series
+        For each row, what the model predicts.
     output : Series or None
         For each row, the class or the output that is explained, if the model has several.
     quantity : str
-        What the output is: "probability", "score" or "prediction".
+        What kind of number is explained: "probability", "score" or "prediction".
     """
 
     values: pd.DataFrame

@@ -39,27 +39,29 @@ class ImportanceMethods(AnalysisContext):
     def permutation_importance(
         self, measure: str = "error", n_repeats: int = 1, features: Features | None = None
     ) -> pd.DataFrame:
-        """How much worse the out-of-bag predictions get when each feature is permuted.
+        """How much worse the out-of-bag predictions get when each feature is shuffled.
 
         Parameters
         ----------
         measure : "error", "margin", "rmse" or "concordance"
-            "error" is the rise in a tree's error rate, mean squared error or 1 − C, averaged over
-            the trees. "margin" (classification) is the fall in the forest's mean margin, "rmse"
-            (regression) the rise in its root mean squared error, and "concordance" (survival) the
-            fall in its C.
+            "error" is the rise in each tree's error rate, mean squared error or 1 − C, averaged
+            over the trees. The others judge the whole forest: "margin" (classification) is the fall
+            in its mean margin, "rmse" (regression) is the rise in its root mean squared error, and
+            "concordance" (survival) is the fall in its C.
         n_repeats : int
-            The permutations to average in each tree.
+            How many shuffles to average in each tree.
         features : list or mapping, optional
-            Names or positions, or sets of them to permute together. A mapping names its sets,
-            which may overlap. The default is each feature alone.
+            The features to score, by name or position. An item may itself be a list of features,
+            such as a pathway, which are then shuffled together. A mapping gives such sets names,
+            and the sets may overlap. By default each feature is scored alone.
 
         Returns
         -------
-        A row for each feature or set: `importance`, `std_error`, their ratio `z`,
-        `percent_of_max`, and a column for each class with the importance on that class's rows.
-        For "error", `attrs` has `n_top` and `n_shared`: how many of so many top features two halves
-        of the forest share, on average.
+        DataFrame
+            A row for each feature or set, with its `importance`, the `std_error` of that, their
+            ratio `z`, `percent_of_max`, and for each class the importance among that class's rows.
+            For "error", the table's `attrs` say how repeatable the ranking is: two halves of the
+            forest share `n_shared` of their `n_top` best features, on average.
         """
         check("measure", measure, named("error", self.task.vote_importance))
         check("n_repeats", n_repeats, count(1))
@@ -88,7 +90,16 @@ class ImportanceMethods(AnalysisContext):
         return table
 
     def impurity_importance(self) -> pd.DataFrame:
-        """Each feature's `importance`, its decrease in impurity per tree, and `split_count`."""
+        """How much the splits on each feature lower the impurity of the training rows.
+
+        This favours features with many distinct values, which `permutation_importance` does not.
+
+        Returns
+        -------
+        DataFrame
+            A row for each feature. `importance` is its decrease in impurity per tree, and
+            `split_count` is the number of splits on it in the forest.
+        """
         splits = np.bincount(self.trees.feature - LEAF, minlength=len(self.feature_labels) + 1)
         decrease = self.fitted.decrease_by_feature()
         return pd.DataFrame(
@@ -98,11 +109,18 @@ class ImportanceMethods(AnalysisContext):
     def local_importance(
         self, n_repeats: int = 1, features: Features | None = None
     ) -> pd.DataFrame:
-        """Permutation importance for each row, with a column for each feature or set.
+        """How much each feature matters to the prediction of each training row.
 
-        It is the fall in the true class's share of the row's out-of-bag votes or, in regression,
-        the mean rise in those trees' squared errors. In survival it is the row's part in the fall
-        of the forest's C. A row that is never out of bag has NaN.
+        In classification, it is the fall in the true class's share of the row's out-of-bag votes
+        when the feature is shuffled. In regression, it is the mean rise in those trees' squared
+        errors. In survival, it is the row's part in the fall of the forest's C. `n_repeats` and
+        `features` are as in `permutation_importance`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each training row, and a column for each feature or set. A row that is never
+            out of bag has NaN.
         """
         check("n_repeats", n_repeats, count(1))
         labels, sets = self._sets(features)
@@ -124,10 +142,21 @@ class ImportanceMethods(AnalysisContext):
         return self._row_table(values.T, labels)
 
     def class_effect(self, feature: Feature, n_repeats: int = 1) -> pd.DataFrame:
-        """For each row, the feature's `value`, and what it adds to each class's out-of-bag share.
+        """What one feature adds to each training row's out-of-bag prediction.
 
-        That is the share less the share with the feature permuted. In regression the column
-        `effect` holds the same difference for the out-of-bag prediction.
+        Parameters
+        ----------
+        feature : name or position
+            The feature to look at.
+        n_repeats : int
+            How many shuffles to average in each tree.
+
+        Returns
+        -------
+        DataFrame
+            A row for each training row. `value` is its value of the feature. Each class's column is
+            that class's share of the votes, minus its share with the feature shuffled. In
+            regression, the column `effect` holds the same difference for the prediction.
         """
         check("n_repeats", n_repeats, count(1))
         column, table = self.column_of(feature), self.fit_data.table
@@ -155,22 +184,28 @@ class ImportanceMethods(AnalysisContext):
     def partial_dependence(
         self, feature: Feature, grid: Any = 50, max_rows: int | None = None
     ) -> pd.DataFrame:
-        """The mean prediction over the training rows, with `feature` set to each value in turn.
+        """How the average prediction changes with one feature.
+
+        The feature is set to the same value in every training row, and the predictions are
+        averaged. This is repeated for each value of a grid.
 
         Parameters
         ----------
         feature : name or position
+            The feature to vary.
         grid : int or list
-            The values to try, or their greatest number. That gives a numeric feature's distinct
-            values or, if they are more, evenly spaced quantiles; and every level of a category.
+            The values to try, or the most values to try. A number gives all the distinct values of
+            a numeric feature if they are that few, and otherwise evenly spaced quantiles. It gives
+            every level of a categorical feature.
         max_rows : int, optional
-            Average over a random sample of so many rows, to save time.
+            Average over a random sample of this many rows, to save time.
 
         Returns
         -------
-        A row for each value, and a column for each class's share, or for each output, or the
-        column `prediction` or `risk`.
-        For a categorical feature the index is categorical, even if the levels are numbers.
+        DataFrame
+            A row for each value. There is a column for each class's share of the votes, or for each
+            output, or one column named `prediction` or `risk`. For a categorical feature the index
+            is categorical, even if the levels are numbers.
         """
         check("max_rows", max_rows, count(1), NONE)
         column, table = self.column_of(feature), self.fit_data.table
@@ -195,14 +230,18 @@ class ImportanceMethods(AnalysisContext):
         return "output" if self.task.n_outputs else None
 
     def margins(self) -> pd.Series:
-        """Each row's out-of-bag share for its true class, less the largest other share."""
+        """How clearly each training row is classified correctly, as a Series from −1 to 1.
+
+        A margin is the true class's share of the row's out-of-bag votes, minus the largest share of
+        any other class. Below 0, another class got more votes.
+        """
         if self.classes is None:
             raise ValueError("Margins are for classification. In regression, see oob_prediction_.")
         margins = margins_of(np, self._oob_votes.copy(), self.job.data.y)
         return self._row_series(margins, "margin")
 
     def inbag(self) -> Array:
-        """How often each tree drew each row, as a matrix of [rows, trees]."""
+        """How many times each tree drew each training row, as [rows, trees]. 0 is out of bag."""
         xp, n_trees = self.backend.xp, self.trees.n_trees
         with self.backend.active():
             counts = xp.empty((n_trees, self.job.data.shape[0]), np.int32)

@@ -28,13 +28,19 @@ _SYMMETRIC = named("all", "oob")
 
 class ProximityMethods(AnalysisContext):
     def proximity(self, kind: str = "all") -> Proximity:
-        """How alike the forest finds each pair of training rows, as a matrix kept in factors.
+        """How alike the forest finds each pair of training rows.
 
         Parameters
         ----------
         kind : "all", "oob" or "gap"
-            "all" is the share of trees in which two rows reach one leaf. "oob" counts only the
-            trees that drew neither. "gap" is row j's weight in row i's out-of-bag prediction.
+            "all" is the share of the trees in which two rows reach the same leaf. "oob" counts only
+            the trees that drew neither row. In "gap", entry (i, j) is row j's weight in row i's
+            out-of-bag prediction.
+
+        Returns
+        -------
+        `~gpuforest.analysis.proximity_matrix.Proximity`
+            The matrix of [rows, rows] in a compact form. Its `to_dense` gives a plain array.
         """
         check("kind", kind, named("all", "oob", "gap"))
         if kind != "all" and self.job.takes_all:
@@ -45,11 +51,24 @@ class ProximityMethods(AnalysisContext):
         return self._proximity(kind, self.job, self.trees)
 
     def outliers(self, kind: str = "all", threshold: float = 10.0) -> pd.DataFrame:
-        """How far each row is from the rest of its class, or from all rows if there are none.
+        """Find the training rows that are unlike the rest of their class.
 
-        `score` counts robust standard deviations above the class's median. `is_outlier` marks the
-        rows above `threshold` that are also missed out of bag: by a vote for another class, or by
-        over three times the root mean squared error. `kind` is the proximity: "all" or "oob".
+        If there are no classes, each row is compared with all the rows.
+
+        Parameters
+        ----------
+        kind : "all" or "oob"
+            The `proximity` to use.
+        threshold : float
+            The score above which a row may be marked as an outlier.
+
+        Returns
+        -------
+        DataFrame
+            A row for each training row. `score` is how far it lies from its class, in robust
+            standard deviations above the class's median. `is_outlier` marks a row that is above
+            `threshold` and is also predicted badly out of bag: as another class, or with a miss of
+            over three times the root mean squared error. With no target, the score alone decides.
         """
         check("kind", kind, _SYMMETRIC)
         check("threshold", threshold, NON_NEGATIVE)
@@ -80,23 +99,35 @@ class ProximityMethods(AnalysisContext):
         threshold: float = 0.75,
         features: Iterable[Hashable] | None = None,
     ) -> pd.DataFrame:
-        """Typical members of each class, as a row for each class, prototype and feature.
-
-        The columns are the quartiles of a numeric feature, the commonest `level` of a categorical
-        one, the quartiles scaled so that the feature's 5th percentile is 0 and its 95th is 1, and
-        `n_rows`. With no classes, all rows are of the class "all".
+        """Describe a typical member of each class, feature by feature.
 
         Parameters
         ----------
         method : "proximity" or "probability"
-            "proximity" summarises the row with the most of its class among its `k` nearest,
-            together with those neighbours, and repeats without them up to `n_prototypes` times.
-            "probability" summarises the rows whose out-of-bag share for their own class is above
-            `threshold`; a class with no such row is left out.
+            Which rows count as typical. "proximity" takes the row that has the most members of its
+            class among its nearest neighbours, together with those neighbours. "probability" takes
+            the rows that the forest classifies confidently, and leaves out a class that has none.
+        n_prototypes : int
+            For "proximity", the most prototypes for each class. Each further one leaves out the
+            rows that were already used.
+        k : int
+            For "proximity", the number of neighbours.
         kind : "all", "oob" or "gap"
-            The proximity to use.
+            For "proximity", the kind of `proximity` to use.
+        threshold : float
+            For "probability", a row's own class must get more than this share of its out-of-bag
+            votes.
         features : names or positions, optional
-            The features to describe. The default is all of them.
+            The features to describe. By default, all of them.
+
+        Returns
+        -------
+        DataFrame
+            A row for each class, prototype and feature. With no classes, the class is "all". A
+            numeric feature has its `lower_quartile`, `median` and `upper_quartile`, which are
+            repeated as `scaled_median` and so on with the feature's 5th percentile at 0 and its
+            95th at 1. A categorical feature has its commonest `level`. `n_rows` counts the rows
+            that were summarised.
         """
         check("method", method, named("proximity", "probability"))
         check("n_prototypes", n_prototypes, count(1))
@@ -118,17 +149,26 @@ class ProximityMethods(AnalysisContext):
     def embedding(
         self, n_components: int = 2, method: str = "classical", kind: str | None = None
     ) -> pd.DataFrame:
-        """Coordinates in which rows of high proximity lie close together.
+        """A map of the training rows, on which rows of high proximity lie close together.
 
         Parameters
         ----------
+        n_components : int
+            The number of axes.
         method : "classical" or "nonmetric"
-            Classical scaling takes 1 − P as squared distance, and leaves its ``"eigenvalues"`` in
-            the result's `attrs`. Non-metric scaling follows only the order of 1 − P, needs the
-            dense matrix, and leaves its ``"stress"``.
-        kind : "all", "oob" or None
-            The proximity to use. The default is "oob", since under "all" even random labels
-            separate. An unsupervised forest has no labels, and its default is "all".
+            The kind of multidimensional scaling. "classical" takes 1 − proximity as the squared
+            distance. "nonmetric" keeps only the order of the proximities, and needs the whole
+            matrix in memory.
+        kind : "all" or "oob", optional
+            The `proximity` to use. The default is "oob", because under "all" even random labels
+            would form separate clusters. An unsupervised forest has no labels, so its default is
+            "all".
+
+        Returns
+        -------
+        DataFrame
+            Each row's coordinates. The table's `attrs` hold the ``"eigenvalues"`` of classical
+            scaling, or the ``"stress"`` of non-metric scaling.
         """
         check("method", method, named("classical", "nonmetric"))
         self._check_count("n_components", n_components)
@@ -148,9 +188,19 @@ class ProximityMethods(AnalysisContext):
         return frame
 
     def clusters(self, k: int, kind: str | None = None) -> pd.Series:
-        """Each row's cluster, from 0 to ``k − 1``, by spectral clustering of the proximities.
+        """Divide the training rows into clusters, by spectral clustering of their proximities.
 
-        `kind` is the proximity to use, as in `embedding`.
+        Parameters
+        ----------
+        k : int
+            The number of clusters.
+        kind : "all" or "oob", optional
+            The `proximity` to use, with the same default as in `embedding`.
+
+        Returns
+        -------
+        Series
+            Each row's cluster, from 0 to ``k − 1``.
         """
         self._check_count("k", k)
         labels = np.full(len(self.row_labels), -1)

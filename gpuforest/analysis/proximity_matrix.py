@@ -35,7 +35,12 @@ class Neighbors(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proximity:
-    """The proximity of each of some rows to each training row. See `Analysis.proximity`."""
+    """A matrix of how alike some rows are to the training rows, from ``analysis.proximity()``.
+
+    It stores only which rows reach which leaves, so its memory grows with rows × trees and not with
+    the square of the rows. ``P @ v`` multiplies it by a vector or a matrix that has a row for each
+    training row.
+    """
 
     kind: str
     shape: tuple[int, int]
@@ -50,7 +55,7 @@ class Proximity:
         return f"<Proximity {self.kind!r}, {self.shape[0]:,} × {self.shape[1]:,}>"
 
     def to_dense(self) -> Array:
-        """The whole matrix, as float64. Raises MemoryError at once if it cannot fit."""
+        """The whole matrix, as float64. If it cannot fit, MemoryError is raised before any work."""
         backend, n_bytes = self._backend, 8 * self.shape[0] * self.shape[1]
         what = f"A dense matrix of {self.shape[0]:,} × {self.shape[1]:,} proximities"
         xp = backend.xp if self._on_device else np
@@ -71,7 +76,10 @@ class Proximity:
             return self._result(dense)
 
     def submatrix(self, rows: Any, columns: Any) -> Array:
-        """Part of the matrix, without the rest. Each argument is positions, a mask or a slice."""
+        """Some `rows` and `columns` of the matrix, each given as positions, a mask or a slice.
+
+        The rest of the matrix is never held in memory.
+        """
         backend, xp = self._backend, self._backend.xp
         rows, columns = row_positions(rows, self.shape[0]), row_positions(columns, self.shape[1])
         with backend.active():
@@ -84,7 +92,14 @@ class Proximity:
         return np.asarray(to_host(self.to_dense()), dtype)
 
     def neighbors(self, k: int = 10) -> Neighbors:
-        """The `k` nearest training rows to each row, other than itself. A tie goes to the first."""
+        """The `k` training rows that are nearest to each row, leaving out the row itself.
+
+        Returns
+        -------
+        indices, proximities : arrays of [rows, k]
+            The neighbours' positions and proximities, nearest first. A tie goes to the earlier row.
+            If fewer than `k` rows ever share a leaf with a row, the rest are −1 and 0.
+        """
         check("k", k, count(1))
         if k > (most := self.shape[1] - self.are_members):
             raise ValueError(f"k is {k:,}, but there are only {most:,} rows to choose from.")
@@ -110,7 +125,10 @@ class Proximity:
             return self._result(product if other.ndim == 2 else product[:, 0])
 
     def to(self, X_new: Any) -> "Proximity":
-        """The proximities of new rows to the training rows. They are out of bag in every tree."""
+        """The `Proximity` of the rows of `X_new` to the training rows.
+
+        New rows count as out of bag in every tree.
+        """
         backend = self._backend
         table = self._forest.conform(X_new, "the forest")
         found = self._forest.leaves(backend, table)

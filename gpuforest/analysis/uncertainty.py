@@ -16,14 +16,26 @@ from gpuforest.forest.quantiles import Quantiles, calibrated_interval
 
 class UncertaintyMethods(AnalysisContext):
     def standard_errors(self, X: Any, calibrate: bool = True) -> pd.Series | pd.DataFrame:
-        """How far each new row's prediction would vary between training sets like this one.
+        """How much each row's prediction would vary if the forest had other training samples.
 
-        This is the infinitesimal jackknife, of the mean, the risk, or each class's share or output.
-        A group counts as one observation. It says nothing of bias, or of the noise in a target.
+        The method is the infinitesimal jackknife, in which a group of training rows counts as one
+        observation. It leaves out the forest's bias and the noise in the target, so use
+        ``predict_interval`` for a range that holds the true value.
 
-        With few trees for the number of rows, a raw variance is noisy and may be below 0. So the
-        rows' estimates are shrunk towards one another by empirical Bayes. Without `calibrate` they
-        are raw, and NaN where the variance is below 0.
+        Parameters
+        ----------
+        X : table
+            The rows whose predictions are in question.
+        calibrate : bool
+            With few trees, the raw variances are noisy and may be negative. So by default the rows'
+            estimates are shrunk towards one another by empirical Bayes. False gives the raw values,
+            with NaN where the variance is negative.
+
+        Returns
+        -------
+        Series or DataFrame
+            The standard error of each row's predicted value or risk. For classes or several
+            outputs, there is a column for each.
         """
         check("calibrate", calibrate, FLAG)
         if self.real is not None:
@@ -39,9 +51,19 @@ class UncertaintyMethods(AnalysisContext):
     def prediction_intervals(
         self, coverage: float = COVERAGE, max_rows: int | None = None
     ) -> pd.DataFrame:
-        """The `lower` and `upper` ends of `predict_interval` for each training row, out of bag.
+        """What ``predict_interval`` gives for each training row, out of bag.
 
-        With `max_rows`, only a random sample of so many rows get them. Any other row has NaN.
+        Parameters
+        ----------
+        coverage : float
+            The share of the rows whose true value should lie within their interval.
+        max_rows : int, optional
+            Compute intervals for only a random sample of this many rows. The others get NaN.
+
+        Returns
+        -------
+        DataFrame
+            The `lower` and `upper` end of each row's interval.
         """
         check("max_rows", max_rows, count(1), NONE)
         levels, margins = interval_rule(self.fitted, coverage)

@@ -23,16 +23,26 @@ from gpuforest.forest.sampling_plan import Labelled
 
 class ValidationMethods(ImportanceMethods):
     def metrics(self) -> Metrics:
-        """The error, the AUC and the task's other metrics out of bag, with intervals and curves."""
+        """How well the forest predicts its training rows out of bag, with 95% intervals.
+
+        Returns
+        -------
+        `.ClassificationMetrics`, `.RegressionMetrics` or `.SurvivalMetrics`
+            The error and the task's other metrics. Print it to see them all.
+        """
         curves = partial(out_of_bag_curves, self.job, self.trees, survival=True)
         return full_metrics(self.task, *self._scored(self._oob_votes), curves)
 
     def survival_function(self, times: Any = None) -> Curves:
-        """Each training row's survival curve, from the trees that did not draw it; NaN if none."""
+        """In survival, each training row's out-of-bag chance of no event by each of `times`.
+
+        The result is `.Curves`, an array of [rows, times]. By default all the training times are
+        used. A row that every tree drew has NaN.
+        """
         return self._curves(times, survival=True)
 
     def cumulative_hazard_function(self, times: Any = None) -> Curves:
-        """Each training row's cumulative hazard, out of bag, at `times` or all training times."""
+        """Like `survival_function`, but each training row's out-of-bag cumulative hazard."""
         return self._curves(times, survival=False)
 
     def _curves(self, times: Any, survival: bool) -> Curves:
@@ -44,24 +54,27 @@ class ValidationMethods(ImportanceMethods):
     def corrected_importance(
         self, n_estimators: int | None = None, n_runs: int | None = None
     ) -> pd.DataFrame:
-        """Impurity importance with its bias removed, and whether noise would get as much.
+        """Test each feature against noise, and give it a p-value.
 
-        Separate forests are grown on the features and on shuffled copies of them. A feature's
-        `importance` is its decrease in impurity per tree less its copy's.
+        New forests are grown on the features together with a shuffled copy of each. A feature's
+        corrected importance is its decrease in impurity per tree, minus that of its copy. So it
+        scatters around 0 for noise, however many distinct values the feature has.
 
         Parameters
         ----------
         n_estimators : int, optional
-            The trees in each of those forests. The default is as many as this forest has.
+            The trees in each of those forests. By default, as many as this forest has.
         n_runs : int, optional
-            The forests to average, and to pool the null distribution from. By default there are 2,
-            and up to 25 while a larger null could let another feature pass at 5%. If this forest
-            is not clearly better than chance, any discovery takes all 25.
+            How many forests to average, and to pool the null distribution from. By default there
+            are 2, and up to 25 while a larger null could let another feature pass at 5%. If this
+            forest is not clearly better than chance, any discovery takes all 25.
 
         Returns
         -------
-        A row for each feature: `importance`, `p_value`, and Benjamini and Hochberg's
-        `adjusted_p_value`, which is the false discovery rate at which the feature is found.
+        DataFrame
+            A row for each feature, with its `importance`, `p_value` and `adjusted_p_value`. The
+            last is Benjamini and Hochberg's: keep the features at or below 0.05 for a false
+            discovery rate of 5%.
         """
         check("n_estimators", n_estimators, count(1), NONE)
         check("n_runs", n_runs, count(1), NONE)
@@ -83,11 +96,21 @@ class ValidationMethods(ImportanceMethods):
         return table
 
     def directions(self, features: Iterable[Feature]) -> pd.DataFrame:
-        """Where each of some features is `high_in` and `low_in`: which classes, clearest first.
+        """Say in which classes each of some features is high, and in which it is low.
 
-        `auc_CLASS` is the chance that a row of that class has a higher value than a row of another,
-        with all classes counting alike. In regression there is Spearman's `correlation`, and in
-        survival the `concordance` of the feature taken as a risk. A category's row is empty.
+        Parameters
+        ----------
+        features : names or positions
+            The features to describe.
+
+        Returns
+        -------
+        DataFrame
+            A row for each feature. `high_in` and `low_in` name the classes, clearest first.
+            `auc_CLASS` is the chance that a row of that class has a higher value than a row of
+            another class, with all classes counting alike. In regression there is Spearman's
+            `correlation` instead, and in survival the `concordance` of the feature taken as a risk
+            score. The row of a categorical feature is empty.
         """
         if not is_collection(features):
             raise TypeError(f"features must be a list, such as [{features!r}].")
@@ -103,10 +126,21 @@ class ValidationMethods(ImportanceMethods):
         return pd.DataFrame(rows or {"high_in": [], "low_in": []}, self.feature_labels[columns])
 
     def check_batches(self, batches: Any) -> by_batch.BatchCheck:
-        """How far the rows' `batches` are confounded with the target, and the error without each.
+        """Check whether the forest has learnt the batches in place of the target.
 
-        Each batch is predicted by a forest of up to 500 trees that saw none of it, nor any row in a
-        group with one of its rows. Of more than 12 batches, several are left out together.
+        Each batch is predicted by a new forest of up to 500 trees that saw none of its rows, nor
+        any row that shares a group with one of them. With more than 12 batches, several are left
+        out at a time.
+
+        Parameters
+        ----------
+        batches : a label for each training row
+            Its plate, sequencing run, hospital or the like.
+
+        Returns
+        -------
+        `~gpuforest.analysis.batches.BatchCheck`
+            How far batch and target are confounded, and the metrics with each batch left out.
         """
         if self.real is not None:
             raise ValueError("Leaving batches out needs a target, and this forest is unsupervised.")

@@ -4,7 +4,17 @@ from distributed import Client, default_client
 
 
 def connect(address: str, timeout: float = 10) -> Client:
-    """A client of the scheduler at `address`, such as ``tcp://node1:8786``. Use it in ``with``."""
+    """Connect to a Dask scheduler, and return a ``dask.distributed.Client``.
+
+    Close the client when you are done, or use it in a ``with`` statement.
+
+    Parameters
+    ----------
+    address : str
+        The scheduler's address, such as ``tcp://node1:8786``.
+    timeout : float
+        How many seconds to wait for it, before raising ConnectionError.
+    """
     refusal = f"A scheduler's address is such as 'tcp://node1:8786', not {address!r}"
     if not isinstance(address, str) or not address.strip():
         raise ValueError(f"{refusal}.")  # Dask would start a new local cluster

@@ -29,10 +29,26 @@ Forest = TypeVar("Forest", bound=BaseForest)
 def fit(
     estimator: Forest, X: Any, y: Any, client: Client | None = None, **fit_params: Any
 ) -> Forest:
-    """Fit a random forest or a bagging model on a Dask cluster, and return it.
+    """Fit a random forest or a bagging model on a Dask cluster.
 
-    The result is exactly that of ``estimator.fit(X, y, **fit_params)``. Each worker follows the
-    estimator's `backend`, on its own GPU or threads. `client` defaults to Dask's current one.
+    The result is exactly that of ``estimator.fit(X, y, **fit_params)``.
+
+    Parameters
+    ----------
+    estimator : a gpuforest forest
+        The model to fit, in place. Each worker follows its `backend`, on the worker's own GPU or
+        threads.
+    X, y : table, and a target for each row
+        The training data.
+    client : dask.distributed.Client, optional
+        By default, Dask's current client.
+    **fit_params
+        Any of `sample_weight`, `groups` and `strata`.
+
+    Returns
+    -------
+    estimator
+        The same object, now fitted.
     """
     if not isinstance(estimator, BaseForest):
         raise TypeError(

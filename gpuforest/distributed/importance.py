@@ -36,7 +36,12 @@ def permutation_importance(
     features: Features | None = None,
     **fit_params: Any,
 ) -> pd.DataFrame:
-    """``forest.analyze(X, y, **fit_params).permutation_importance(...)``, on a Dask cluster."""
+    """Compute a fitted forest's permutation importance on a Dask cluster.
+
+    The result is the table that ``forest.analyze(X, y, **fit_params).permutation_importance()``
+    gives, with the same `measure`, `n_repeats` and `features`. X, y and `fit_params` must be what
+    the forest was fitted to. `client` is by default Dask's current one.
+    """
     if not hasattr(forest, "analyze"):
         raise TypeError(f"Permutation importance needs a forest, not {type(forest).__name__}.")
     client = usable(client)

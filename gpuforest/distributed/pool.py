@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 
 class Pool:
-    """The workers of a cluster, each holding one payload. Get one from `share`."""
+    """The workers of a cluster, each of which holds the same data. Get one from `share`."""
 
     def __init__(self, client: Client, chunks: list[str]) -> None:
         self._client, self._chunks = client, chunks
@@ -33,7 +33,7 @@ class Pool:
 
     @property
     def n_threads(self) -> int:
-        """How many tasks can run at once, as the cluster is now; at least 1."""
+        """How many tasks the cluster can run at once just now. It is at least 1."""
         return max(1, sum(self._client.nthreads().values()))
 
     def map(
@@ -42,9 +42,10 @@ class Pool:
         tasks: Iterable[Item],
         advance: Callable[[int], object] = int,
     ) -> Iterator[Result]:
-        """``function(prepared, task)`` for each task, in order, calling ``advance(1)`` for each.
+        """Run ``function(data, task)`` on the workers for each task, and yield results in order.
 
-        An error in a task is raised here.
+        `data` is what `share` sent, and must be left unchanged. ``advance(1)`` is called for each
+        finished task, as for a progress bar. An error in a task is raised here.
         """
         for future in self._submit(function, tasks):
             result = self._collect(future)
@@ -58,9 +59,10 @@ class Pool:
         advance: Callable[[int], object] = int,
         if_fatal: Callable[[Item, Exception], Result] | None = None,
     ) -> Iterator[tuple[Item, Result]]:
-        """As `map`, but each task with its result as soon as it is done.
+        """Like `map`, but yield each ``(task, result)`` pair as soon as it is ready.
 
-        `if_fatal` gives the result of a task that has killed so many workers that Dask gives it up.
+        Dask gives up on a task that has killed several workers. For such a task, ``if_fatal(task,
+        error)`` supplies the result. Without `if_fatal`, the error is raised.
         """
         task_of = self._submit(function, tasks)
         for future in as_completed(list(task_of), loop=self._client.loop):
@@ -106,9 +108,24 @@ def _unchanged(payload: Any) -> Any:
 def share(
     client: Client | None, payload: Any, prepare: Callable[[Any], Any] = _unchanged
 ) -> Iterator[Pool]:
-    """Send `payload` to each worker once, to be put through `prepare` there once.
+    """Send data to each worker once, in order to run many tasks of your own on it.
 
-    Leaving the block cancels the tasks that remain and frees the payload on every worker.
+    Use it as ``with share(client, payload) as pool``. Leaving the block cancels any remaining
+    tasks, and frees the data on every worker.
+
+    Parameters
+    ----------
+    client : dask.distributed.Client or None
+        None is Dask's current client.
+    payload : any object that can be pickled
+        The data.
+    prepare : function, optional
+        Called once on each worker with the payload. The tasks then get its result.
+
+    Yields
+    ------
+    Pool
+        The workers, on which `Pool.map` runs the tasks.
     """
     client = usable(client)
     if not client.nthreads():

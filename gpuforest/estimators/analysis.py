@@ -15,8 +15,12 @@ from gpuforest.forest.encoded_data import EncodedData
 class Analysis(ForestAnalysis):
     """A fitted forest together with its training data. Get one from ``forest.analyze(X, y)``.
 
-    Tables are pandas objects in the order of the user's rows or columns. Matrices are NumPy
-    arrays, or CuPy arrays if X was one.
+    Its methods say how well the forest predicts, which features matter and which samples are alike.
+    Many use out-of-bag predictions, in which each training row is predicted by only the trees that
+    did not draw it.
+
+    A feature is given by its name or its position. Tables are returned as pandas objects, in the
+    order of your rows or columns. Matrices are NumPy arrays, or CuPy arrays if X was one.
     """
 
     def __init__(self, forest: TreeModel, data: EncodedData, real: RealRows | None = None) -> None:
@@ -37,23 +41,32 @@ class Analysis(ForestAnalysis):
         times: Any = None,
         figures: str | os.PathLike[str] | None = None,
     ) -> None:
-        """Write the analysis as one self-contained HTML file, replacing any at `path`.
+        """Write the analysis as one HTML file, which needs no other file and no network.
 
         Parameters
         ----------
-        settings : mapping
-            Names and texts to list with the forest's own.
-        importance, outliers : DataFrame
-            This analysis's whole tables, if they are at hand; otherwise they are computed.
-        p_values : DataFrame
-            The result of `corrected_importance`, to show beside the ranking.
-        batches : a label for each row, or the result of `check_batches`
-        symbols : mapping
-            Further names to show beside the features' own, such as genes' symbols.
-        times : list of numbers
-            In survival, those at which calibration is shown. By default, the events' quartiles.
-        figures : folder
-            Where to write each figure as a PDF as well.
+        path : path
+            The file to write. An existing file is replaced.
+        title : str, optional
+            The page's heading.
+        settings : mapping, optional
+            Names and texts to list beside the forest's own settings, such as the data's source.
+        importance : DataFrame, optional
+            A whole table from `permutation_importance` or `impurity_importance`, to show in place
+            of the default or to save computing it again.
+        outliers : DataFrame, optional
+            Likewise, the table from `outliers`.
+        p_values : DataFrame, optional
+            The table from `corrected_importance`, to show beside the ranking.
+        batches : a label for each row, or the result of `check_batches`, optional
+            Adds a section on whether the forest has learnt the batches.
+        symbols : mapping or Series, optional
+            A second name to show beside each feature's own, such as a gene's symbol.
+        times : list of numbers, optional
+            In survival, the times at which calibration is shown. By default, the quartiles of the
+            event times.
+        figures : path, optional
+            A folder in which to write each figure as a PDF as well.
         """
         from gpuforest.report import write_report  # only now, since it loads matplotlib
 

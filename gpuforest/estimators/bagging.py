@@ -11,7 +11,8 @@ from gpuforest.estimators.saving import public
 class BaggingClassifier(ForestClassifier):
     """Bagged classification trees: a forest in which every feature is a candidate at every node.
 
-    The parameters are those of `RandomForestClassifier`, less those about candidates.
+    The parameters are as in `RandomForestClassifier`. Since no candidates are drawn, there is no
+    `max_features`, `feature_weights` or `always_split`.
     """
 
     def __init__(
@@ -47,7 +48,8 @@ class BaggingClassifier(ForestClassifier):
 class BaggingRegressor(MeanRegressor):
     """Bagged regression trees: a forest in which every feature is a candidate at every node.
 
-    The parameters are those of `RandomForestRegressor`, less those about candidates.
+    The parameters are as in `RandomForestRegressor`. Since no candidates are drawn, there is no
+    `max_features`, `feature_weights` or `always_split`.
     """
 
     def __init__(

@@ -61,42 +61,55 @@ class TreeModel(ShapMethods, Saveable):
         return tags
 
     def apply(self, X: Any) -> Array:
-        """The number of the leaf that each row reaches in each tree, as [rows, trees]."""
+        """The number of the leaf that each row of X reaches in each tree, as [rows, trees]."""
         return self._fitted.leaves(*self._accept(X))
 
     def to_treelite(self) -> "treelite.Model":
-        """A model for serving. From `to_matrix` it gives `predict_proba`, or in regression y."""
+        """Convert the model to a ``treelite.Model``, to predict without gpuforest.
+
+        Give that model the matrix from `to_matrix`. It returns what `predict_proba` does or, in
+        regression, what `predict` does. This needs the extra ``treelite``.
+        """
         from gpuforest.io.export.to_treelite import to_treelite  # which needs Treelite
 
         return to_treelite(replace(self._fitted, task=self._voting_task()))
 
     def to_shap(self, background: Any = None) -> "shap.TreeExplainer":
-        """SHAP's `TreeExplainer` for this model. It takes rows as `predict` does.
+        """A ``shap.TreeExplainer`` for this model, for use with the shap library's plots.
 
-        With `background` rows the values are interventional. Without, they follow the trees' paths.
+        The explainer takes rows as `predict` does. This needs the extra ``shap``.
+
+        Parameters
+        ----------
+        background : table, optional
+            Rows over which a feature is averaged when it is left out, which gives shap's
+            "interventional" values. By default the values are those of `shap_values`.
         """
         from gpuforest.io.export.to_shap import ForestExplainer  # which needs SHAP
 
         return ForestExplainer(self._tree_shap(), background)
 
     def to_matrix(self, X: Any) -> np.ndarray:
-        """X as the trees see it: floats, in the training columns' order.
+        """X as the trees see it: an array of floats, with the columns in their training order.
 
-        A category is its level number. A missing value, or an unseen category, is NaN.
+        A category becomes the number of its level. A missing value, or a category that the training
+        data did not have, becomes NaN.
         """
         return self._fitted.to_matrix(X, type(self).__name__)
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features in the training data."""
         return self._fitted.schema.n_features
 
     @property
     def n_outputs_(self) -> int:
-        """The columns of y. Only a regression forest may have several."""
+        """The number of columns in y. Only a regression forest may have more than one."""
         return self._fitted.task.n_outputs or 1
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of the training features. It exists only if the columns had names."""
         return self._fitted.schema.names_in()
 
     @feature_names_in_.setter
@@ -106,17 +119,17 @@ class TreeModel(ShapMethods, Saveable):
 
     @property
     def seed_(self) -> int:
-        """The `random_state` that grows this model again."""
+        """The seed that was used. Give it as `random_state` to grow the same model again."""
         return self._fitted.parameters.random_state
 
     @property
     def backend_(self) -> str:
-        """The backend that grew the trees."""
+        """The name of the backend that grew the trees, such as "numba"."""
         return self._fitted.record.backend
 
     @property
     def max_features_(self) -> int:
-        """The number of candidates drawn at each node: mtry."""
+        """The number of features that were drawn as candidates at each node (mtry)."""
         return self._fitted.parameters.mtry(self.n_features_in_)
 
     @property
@@ -126,7 +139,11 @@ class TreeModel(ShapMethods, Saveable):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the total decrease in impurity. All are 0 with no split."""
+        """Each feature's share of the total decrease in impurity. The shares add up to 1.
+
+        This measure favours features with many distinct values, which permutation importance does
+        not. All the shares are 0 if no tree has a split.
+        """
         decrease = self._fitted.decrease_by_feature()
         return decrease / (decrease.sum() or 1)
 
@@ -202,20 +219,25 @@ class Classifier(ClassifierMixin, TreeModel):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The class labels, in the order of the columns of `predict_proba`."""
         return cast(np.ndarray, self._fitted.task.classes)
 
     @property
     def n_classes_(self) -> int:
+        """The number of classes."""
         return self._fitted.task.n_classes
 
     @on_device_of_x
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """The natural logarithm of `predict_proba`, as [rows, classes]."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of the rows whose class is predicted."""
+        """The accuracy: the share of the rows of X whose predicted class is the one in y.
+
+        With `sample_weight`, each row counts in proportion to its weight.
+        """
         check_row_order(X, y=y, sample_weight=sample_weight)
         return accuracy(y, self.predict(X), sample_weight)
 
@@ -225,11 +247,17 @@ class Regressor(RegressorMixin, TreeModel):
 
     @on_device_of_x
     def predict(self, X: Any) -> Array:
-        """The mean, over the trees, of the row's leaf. With several outputs, [rows, outputs]."""
+        """The predicted value of each row of X: the mean of the leaves that it reaches.
+
+        With several outputs, the result is [rows, outputs].
+        """
         return self._fitted.task.decide(self._fitted.mean_votes(*self._accept(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted R² of the predictions."""
+        """R²: the share of the variance in y that the predictions for X explain.
+
+        With `sample_weight`, each row counts in proportion to its weight.
+        """
         check_row_order(X, y=y, sample_weight=sample_weight)
         predicted = to_host(self.predict(X))
         weight = sample_weights(sample_weight, len(predicted))

@@ -25,18 +25,20 @@ from gpuforest.forest.weighted_voting import class_margins, decision_scores
 
 @public
 class AdaBoostClassifier(Classifier, BaseEnsemble):
-    """Trees in sequence, each grown with more weight on the rows that the last one missed.
+    """AdaBoost: small trees in sequence, each of which concentrates on the last one's mistakes.
+
+    With three classes or more, the method is SAMME. Parameters that are not listed here are as in
+    `RandomForestClassifier`.
 
     Parameters
     ----------
     n_estimators : int
-        The most trees. Boosting ends early at a tree with no error, or one no better than guessing.
+        The most trees. Boosting ends early at a tree that makes no mistakes, or at one that is no
+        better than guessing.
     learning_rate : float
-        Multiplies each tree's weight.
+        Multiplies each tree's weight in the vote. A lower rate needs more trees.
     max_depth : int or None
-        The default of 1 boosts stumps.
-
-    The others are those of `RandomForestClassifier`.
+        The depth of each tree. The default of 1 gives trees of a single split, called stumps.
     """
 
     _sections = "classes", "rounds"
@@ -62,7 +64,11 @@ class AdaBoostClassifier(Classifier, BaseEnsemble):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Boost, starting from `sample_weight`. If this raises, an earlier fit is kept."""
+        """Grow the trees. If this fails, an earlier fit is left as it was.
+
+        X and y are as in `RandomForestClassifier.fit`. `sample_weight` gives the rows' weights for
+        the first tree, which are equal by default. Returns the fitted model.
+        """
         parameters, executor = self.checked_parameters(), self.local_executor()
         rows = self.read_fit_data(parameters, X, y, sample_weight)
         data = executor.encode(rows, parameters, n_steps=parameters.n_estimators)
@@ -84,36 +90,41 @@ class AdaBoostClassifier(Classifier, BaseEnsemble):
 
     @on_device_of_x
     def predict(self, X: Any) -> Array:
-        """The class with the most weight of votes. A tie goes to the first in `classes_`."""
+        """The class that wins each row's weighted vote. A tie goes to the first in `classes_`."""
         return self._labels(self._shares(X))
 
     @on_device_of_x
     def decision_function(self, X: Any) -> Array:
-        """Each class's share of the vote, less the mean share of the others: [rows, classes].
+        """Each class's share of the weighted vote, minus the mean share of the other classes.
 
-        With two classes it is one number for each row, from −2 to 2, positive for the second.
+        The result is [rows, classes]. With two classes it is one number for each row, from −2 to 2,
+        which is positive if the second class wins.
         """
         return decision_scores(self._shares(X))
 
     @on_device_of_x
     def predict_proba(self, X: Any) -> Array:
-        """A softmax of the votes, as in scikit-learn. It ranks well, but is not calibrated."""
+        """A score from 0 to 1 for each class, as [rows, classes].
+
+        It is a softmax of the votes, as in scikit-learn. It ranks the rows well, but should not be
+        read as a calibrated probability.
+        """
         return _probabilities(self._shares(X))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
-        """`predict` after each tree."""
+        """Yield the result of `predict` after the first tree, the first two, and so on."""
         return self._stages(X, self._labels)
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        """`decision_function` after each tree."""
+        """Yield the result of `decision_function` after each tree."""
         return self._stages(X, decision_scores)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """`predict_proba` after each tree."""
+        """Yield the result of `predict_proba` after each tree."""
         return self._stages(X, _probabilities)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """The accuracy after each tree. With no weights, `error_curve` is much faster."""
+        """Yield the accuracy after each tree. Without weights, `error_curve` is much faster."""
         check_row_order(X, y=y, sample_weight=sample_weight)
         for labels in self.staged_predict(X):
             yield accuracy(y, labels, sample_weight)

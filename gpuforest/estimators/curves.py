@@ -18,19 +18,22 @@ _CELLS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 @public
 class CurveDerivatives(TransformerMixin, BaseEstimator):
-    """Each row's curve, and its first and second differences.
+    """Turns curves, such as spectra, into features that describe their slope and curvature.
 
-    The differences are divided by the grid's steps, so they estimate derivatives on an uneven grid
-    too. A curve of p points has p − 1 first differences, which lie midway between the points, and
-    p − 2 second differences, at the inner points. A difference that takes in a NaN is NaN.
+    Each row of X is a curve, and each column is a point on it. The differences between neighbouring
+    points are divided by the distance between them, so they estimate derivatives on an uneven grid
+    too. A curve of p points has p − 1 first differences, which lie midway between the points, and p
+    − 2 second differences, at the inner points. A difference that involves a NaN is NaN.
 
     Parameters
     ----------
-    orders : some of 0, 1 and 2
-        The curve itself, and its first and second differences, in the order that they are wanted.
-    grid : a position for each column, rising or falling, or None for steps of 1
-        With a grid, features are named by position: "f(850)", "D1(851)", "D2(852)". With none,
-        they are named by column: "b", "D1(a..b)", "D2(b)".
+    orders : int, or sequence of 0, 1 and 2
+        What to return, and in which order: 0 is the curve itself, 1 its first differences and 2 its
+        second differences.
+    grid : sequence of numbers, optional
+        The position of each column, such as its wavelength, rising or falling throughout. The
+        features are then named by position, as in "f(850)", "D1(851)" and "D2(852)". By default the
+        points are 1 apart and the features are named by column, as in "b", "D1(a..b)" and "D2(b)".
     """
 
     orders_: tuple[int, ...]
@@ -55,7 +58,7 @@ class CurveDerivatives(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The chosen orders, side by side."""
+        """The curves in X as an array of features, with the chosen orders side by side."""
         check_is_fitted(self)
         blocks = [validate_data(self, _named(X), reset=False, **_CELLS)]
         grid = np.arange(self.n_features_in_) if self.grid_ is None else self.grid_
@@ -75,7 +78,10 @@ class CurveDerivatives(TransformerMixin, BaseEstimator):
         return np.array([name for order in self.orders_ for name in names[order]], object)
 
     def positions(self, order: int | None = None) -> np.ndarray:
-        """Where on the grid each feature lies, or each of one order: the axis to plot them on."""
+        """Each feature's position on the grid, for plotting importance along the curve.
+
+        With `order`, only the features of that order are given.
+        """
         check_is_fitted(self)
         grid = np.arange(self.n_features_in_) if self.grid_ is None else self.grid_
         places = grid, (grid[1:] + grid[:-1]) / 2, grid[1:-1]

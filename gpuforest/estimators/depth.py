@@ -23,19 +23,25 @@ from gpuforest.io.model_file.new_rows import describe_scaling, rebuild_scaling
 
 @public
 class DepthNormalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Scales each sample's counts to the same total: the median total of the training samples.
+    """Scales raw counts so that every sample has the same sequencing depth.
 
-    A frame stays a frame, and a sparse matrix stays sparse. Columns of categories, text or dates
-    are passed through. A missing count stays missing, and the sample's total is made up for by
-    that column's share of the training reads.
+    Each sample's counts are divided by their total, and multiplied by the median total of the
+    training samples. A frame stays a frame, and a sparse matrix stays sparse. Columns of
+    categories, text or dates are left as they are. A missing count stays missing, and the sample's
+    total is corrected for it by that column's share of the training reads.
 
     Parameters
     ----------
-    exclude : names or positions, optional
+    exclude : list of names or positions, optional
         Columns of numbers that are not counts, such as age.
     dtype : "float32" or "float64", optional
-        Of the scaled counts. By default float32 stays so, as do sparse integers. The commands
-        use float32.
+        The type of the scaled counts. By default it is float32 for float32 input and for a sparse
+        matrix of integers, and otherwise float64. The commands use float32.
+
+    Attributes
+    ----------
+    depth_ : float
+        The total to which each sample is scaled.
     """
 
     _scaling: dict[str, Any]  # plain values, so that a pickle names no internal class
@@ -54,7 +60,7 @@ class DepthNormalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return "_scaling" in vars(self)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the median depth. Raises ValueError if a count is negative."""
+        """Learn the median depth of X. `y` is ignored. A negative count raises ValueError."""
         check("dtype", self.dtype, named("float32", "float64"), NONE)
         if isinstance(self.exclude, str):
             raise ValueError(f"exclude must be a list, such as [{self.exclude!r}].")
@@ -67,7 +73,7 @@ class DepthNormalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """X with its counts scaled."""
+        """A copy of X in which each sample's counts are scaled to the training depth."""
         check_is_fitted(self)
         X, name = plain_table(self._checked(X)), type(self).__name__
         scaling = rebuild_scaling(CheckedFields(self._scaling), Schema(1))

@@ -56,14 +56,15 @@ class BaseEnsemble(TreeModel):
 
     @property
     def estimators_(self) -> Members:
-        """The trees, as fitted decision trees that can predict, be printed, drawn and pruned."""
+        """The trees, each as a fitted decision tree that you can print, draw or predict with."""
         return Members(self)
 
     @on_device_of_x
     def predict_trees(self, X: Any) -> Array:
-        """What each tree predicts, as [rows, trees]: its leaf's heaviest class, mean or risk.
+        """What each tree predicts for each row of X, as [rows, trees].
 
-        Several outputs add a last axis.
+        That is the largest class in the row's leaf, the leaf's mean or, in survival, its risk. With
+        several outputs the result is [rows, trees, outputs].
         """
         leaves, trees, task = self.apply(X), self._fitted.trees, self._fitted.task
         xp, values = array_module(is_device_array(leaves)), trees.value
@@ -75,10 +76,19 @@ class BaseEnsemble(TreeModel):
         return task.as_given(values) if task.n_classes else values
 
     def error_curve(self, X: Any, y: Any, by_class: bool = False) -> np.ndarray:
-        """The error rate, or mean squared error, on these rows after each tree.
+        """The error on test rows after each tree, to show whether more trees would help.
 
-        With `by_class` it is the rate within each class, as [trees, classes]; NaN for a class that
-        y lacks.
+        Parameters
+        ----------
+        X, y : table, and a target for each row
+            The test samples.
+        by_class : bool
+            Give the error rate within each class. A class that y lacks gets NaN.
+
+        Returns
+        -------
+        array of [trees], or of [trees, classes]
+            The error rate or the mean squared error of the first tree, the first two, and so on.
         """
         (backend, table), task = self._accept(X), self._voting_task()
         if by_class and task.classes is None:

@@ -25,25 +25,48 @@ class ShapMethods:
         raise NotImplementedError
 
     def shap_values(self, X: Any, *, sparse: bool = False) -> Any:
-        """Each feature's part in each prediction: [rows, features], and × classes or outputs.
+        """How much each feature moved each row's prediction away from `expected_value_`.
 
-        With `expected_value_` they add up to `predict_proba`, to a regression's `predict`, or to
-        AdaBoost's `decision_function`. With `sparse` they are a CSR array, or a list of one for
-        each class or output, in which the features that no tree uses take no memory.
+        A row's values and `expected_value_` add up to its `predict_proba`, to its `predict` in
+        regression and survival, or to AdaBoost's `decision_function`.
+
+        Parameters
+        ----------
+        X : table
+            The rows to explain.
+        sparse : bool
+            Return a SciPy CSR array, or a list with one for each class or output. Features that no
+            tree uses then take no memory.
+
+        Returns
+        -------
+        array of [rows, features], or of [rows, features, classes or outputs]
+            The features are in the order of the training columns.
         """
         shap, table = self._tree_shap(), self._rows_to_explain(X)
         return shap.sparse_values(table) if sparse else shap.values(table)
 
     @property
     def expected_value_(self) -> Any:
-        """What SHAP values start from: the mean output over the rows that the trees drew."""
+        """The prediction from which SHAP values start: the mean over the rows the trees drew."""
         return self._tree_shap().expected_value
 
     def shap_interactions(self, X: Any, features: Iterable[Any]) -> Array:
-        """The pairs among `features`: [rows, features, features], and × classes or outputs.
+        """SHAP interaction values: how pairs of features act together on each prediction.
 
-        A pair's joint effect is split equally between its two cells. The diagonal has each
-        feature's SHAP value less its pairs with all other features, chosen or not.
+        Parameters
+        ----------
+        X : table
+            The rows to explain.
+        features : names or positions
+            The features whose pairs are wanted.
+
+        Returns
+        -------
+        array of [rows, features, features], with a last axis for any classes or outputs
+            A pair's joint effect is split equally between the cells [i, j] and [j, i]. The diagonal
+            holds a feature's SHAP value minus its pairs with all other features, including those
+            that were not asked for.
         """
         columns = columns_of(self._fitted.schema, features)
         return self._tree_shap().interactions(self._rows_to_explain(X), columns)
@@ -51,18 +74,43 @@ class ShapMethods:
     def explain(
         self, X: Any, output: Any = None, features: Iterable[Any] | None = None
     ) -> Explanation:
-        """The SHAP values of one class or output, labelled, for `plot.beeswarm` and `waterfall`.
+        """Labelled SHAP values of one class or output, for `plot.beeswarm` and `plot.waterfall`.
 
-        The default `output` is the second of two classes, and with more each row's predicted
-        class. The default `features` are all those that the trees use.
+        Parameters
+        ----------
+        X : table
+            The rows to explain.
+        output : class label, or position of an output, optional
+            What to explain. By default it is the second of two classes or, with more classes, each
+            row's predicted class.
+        features : names or positions, optional
+            The features to keep. By default, all that some tree splits on.
+
+        Returns
+        -------
+        `~gpuforest.analysis.explanation.Explanation`
+            The SHAP values, together with the rows' own values and predictions.
         """
         return explain(self._tree_shap(), self._rows_to_explain(X), [output], features)[0]
 
     def strongest_reasons(self, X: Any, n: int = 5, output: Any = None) -> pd.DataFrame:
-        """Each row's `n` features of largest SHAP value, for or against its predicted class.
+        """For each row, the features that moved its prediction most, in either direction.
 
-        After `expected_value` the columns are `reason_1`, the feature; `value_1`, the row's value
-        of it; `shap_1`; and so on. `output` names another class, or one of several outputs.
+        Parameters
+        ----------
+        X : table
+            The rows to explain.
+        n : int
+            How many features to give for each row.
+        output : class label, or position of an output, optional
+            What to explain. By default, each row's predicted class.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of X. After `expected_value` come `reason_1` (the strongest feature),
+            `value_1` (the row's value of it) and `shap_1` (its SHAP value), then `reason_2` and so
+            on.
         """
         return strongest_reasons(self._tree_shap(), self._rows_to_explain(X), n, output)
 

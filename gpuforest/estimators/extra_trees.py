@@ -9,12 +9,21 @@ from gpuforest.estimators.saving import public
 
 @public
 class ExtraTreesClassifier(ForestClassifier):
-    """A forest in which each candidate gets one random cut, and the best of those is taken.
+    """Extremely randomised trees that predict a class.
 
-    The parameters are those of `RandomForestClassifier`. By default every tree takes every row, so
-    out-of-bag results and the analyses that rest on them need ``bootstrap=True`` or `max_samples`.
-    Weights then change little in pure leaves; `min_weight_fraction_leaf` is the least share of a
-    tree's weight that a leaf may have.
+    A random forest searches each candidate feature for its best threshold. Here each candidate gets
+    one threshold at random, and the best of those splits is taken.
+
+    Parameters that are not listed here are as in `RandomForestClassifier`.
+
+    Parameters
+    ----------
+    bootstrap : bool
+        False by default, so that every tree gets every row. Out-of-bag results, and the analyses
+        that rest on them, need True or a `max_samples`.
+    min_weight_fraction_leaf : float
+        The smallest share of a tree's total weight that a leaf may have. With no sampling, weights
+        change little unless the leaves are kept from becoming pure in this or another way.
     """
 
     random_cuts = True
@@ -54,10 +63,11 @@ class ExtraTreesClassifier(ForestClassifier):
 
 @public
 class ExtraTreesRegressor(ForestRegressor):
-    """`ExtraTreesClassifier` for one quantity or several.
+    """Extremely randomised trees that predict one quantity or several.
 
-    The parameters are those of `RandomForestRegressor`, and `min_weight_fraction_leaf`. By default
-    every feature is a candidate, and trees are grown in full on every row.
+    The method, `bootstrap` and `min_weight_fraction_leaf` are as in `ExtraTreesClassifier`, and the
+    other parameters are as in `RandomForestRegressor`. By default every feature is a candidate at
+    each node, and the trees are grown in full on every row.
     """
 
     random_cuts = True

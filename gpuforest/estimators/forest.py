@@ -45,20 +45,29 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, strata: Any = None
     ) -> Self:
-        """Grow the forest. If this raises, an earlier fit is left as it was.
+        """Grow the forest on training data. If this fails, an earlier fit is left as it was.
 
         Parameters
         ----------
-        X : array, pandas or polars frame, SciPy sparse matrix, or CUDA array
-            NaN, None and null are missing values.
-        y : one label or number for each row
-        sample_weight : one number from 0 for each row, optional
-            Each row's chance of being drawn, as far as leaves it out of bag often enough. The rest,
-            or with no sampling all of it, weighs the row in gains and leaves.
-        groups : one label for each row, optional
-            Rows with the same label are drawn together, and are out of bag together.
-        strata : one label for each row, optional
-            What `sampling` draws within. The default is the class.
+        X : array, pandas or polars frame, sparse matrix, AnnData, LabelledMatrix or CUDA array
+            The features, with a row for each sample. NaN, None and null are missing values. Columns
+            of text or of categorical dtype are treated as categories.
+        y : array, list or Series
+            The target of each row: its class, its value, or its survival time and event.
+        sample_weight : a number from 0 upwards for each row, optional
+            A heavier row is drawn more often for the trees' samples. Where that would leave it out
+            of bag too seldom, or no rows are drawn, it counts for more in the splits and the leaves
+            instead. A row of weight 0 is left out.
+        groups : a label for each row, optional
+            Marks rows that are not independent, such as the samples of one patient. A tree draws
+            whole groups, so that out-of-bag results are not flattered by a row's relatives.
+        strata : a label for each row, optional
+            The subsets within which `sampling` draws. By default these are the classes.
+
+        Returns
+        -------
+        self
+            The fitted forest.
         """
         return self.fit_with(self.local_executor(), X, y, sample_weight, groups, strata)
 
@@ -95,7 +104,16 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
     def analyze(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, strata: Any = None
     ) -> Analysis:
-        """Importance, proximities and all that follows from them. Give what `fit` was given."""
+        """Pair the forest with its training data, to get importance, proximities or a report.
+
+        The forest does not keep its training rows, so give exactly the arguments that `fit` was
+        given, with the rows in the same order. Any other data raises ValueError.
+
+        Returns
+        -------
+        `~gpuforest.estimators.analysis.Analysis`
+            An object whose methods compute each result.
+        """
         X = self._fitted.scaled(detached(X), type(self).__name__)
         data = self._encode_again("analyze", X, y, sample_weight, groups, strata)
         # A copy, so that fitting this forest again does not change the analysis.
@@ -103,11 +121,24 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
 
     @on_device_of_x
     def evaluate(self, X: Any, y: Any, groups: Any = None, allow_absent: bool = False) -> Metrics:
-        """The error, the AUC and the task's other metrics on a test set, with intervals and curves.
+        """Test the forest on samples that it was not trained on.
 
-        Rows with the same label in `groups` count as one observation in the intervals. With
-        `allow_absent`, a few features that X lacks are taken as missing. A warning gives their
-        share of the importance, and another says if most rows are `out_of_range`.
+        A warning is given if most of the rows are `out_of_range`.
+
+        Parameters
+        ----------
+        X, y : table, and a target for each row
+            The test samples, in any form that `fit` takes.
+        groups : a label for each row, optional
+            Marks related rows, which count as one observation in the confidence intervals.
+        allow_absent : bool
+            Treat features that X lacks as missing values, and warn of their share of the
+            importance. If that share is above a quarter, X is still refused.
+
+        Returns
+        -------
+        `.ClassificationMetrics`, `.RegressionMetrics` or `.SurvivalMetrics`
+            The error and the task's other metrics, with 95% intervals. Print it to see them all.
         """
         check_row_order(X, y=y, groups=groups)
         forest, task = self._fitted, self._voting_task()
@@ -130,10 +161,17 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
 
     @on_device_of_x
     def out_of_range(self, X: Any) -> pd.DataFrame:
-        """Whether each new row is `out_of_range`: unlike the training rows in the leading features.
+        """Check whether the rows of X are on the same scale as the training data.
 
-        `share_outside` is the part of those features, by importance, whose value is outside the
-        training range. `mean_rank` is the values' mean place among the training ones, from 0 to 1.
+        The check looks at up to 64 of the numeric features that the forest relies on most.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of X. `share_outside` is the share of those features, weighted by
+            importance, whose value lies outside the training range. `mean_rank` is the mean place
+            of the row's values among the training values, from 0 (lowest) to 1 (highest).
+            ``out_of_range`` is True if either is too extreme.
         """
         forest = self._fitted
         if forest.ranges is None:
@@ -145,7 +183,7 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
         return pd.DataFrame(forest.ranges.compare(table)._asdict(), table.index)
 
     def summary(self) -> Summary:
-        """The forest's size and out-of-bag results. Print it, or show it in a notebook."""
+        """The forest's size and its out-of-bag results, to print or to show in a notebook."""
         return summarise(self._fitted, type(self).__name__)
 
     @property
@@ -155,7 +193,11 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
 
     @property
     def oob_error_(self) -> float:
-        """The out-of-bag error rate, or mean squared error."""
+        """The out-of-bag error: the error rate, the mean squared error or, in survival, 1 − C.
+
+        Each training row is predicted by the trees that did not draw it, so this estimates the
+        error on new samples.
+        """
         return self._fitted.scores.error
 
     @property
@@ -165,14 +207,14 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
 
     @property
     def oob_score_(self) -> float:
-        """The out-of-bag accuracy or R², or the result of the `oob_score` scorer or function."""
+        """The out-of-bag accuracy, R² or concordance, unless `oob_score` named another score."""
         forest, scores = self._fitted, self._fitted.scores
         usual = forest.task.score(scores.error, scores.baseline_error)
         return usual if forest.custom_oob_score is None else forest.custom_oob_score
 
     @property
     def oob_prediction_(self) -> np.ndarray:
-        """Each training row's prediction by the trees that did not draw it; NaN if none."""
+        """Each training row's prediction by the trees that did not draw it, or NaN if all did."""
         return self._fitted.oob_predictions
 
     def _encode_again(self, caller: str, *given: Any) -> EncodedData:
@@ -200,15 +242,19 @@ class ForestClassifier(Classifier, BaseForest):
 
     @on_device_of_x
     def predict_proba(self, X: Any) -> Array:
-        """Each class's share of the votes, as [rows, classes] in the order of `classes_`."""
+        """Each class's share of the votes for each row of X, as [rows, classes].
+
+        The columns are in the order of `classes_`, and each row adds up to 1.
+        """
         check("voting", self.voting)
         return self._fitted.mean_votes(*self._accept(X), hard=self.voting == "hard")
 
     @on_device_of_x
     def predict(self, X: Any) -> Array:
-        """The class with the most votes over its `cutoff`, or of least expected cost.
+        """The predicted class of each row of X: by default, the class with the most votes.
 
-        A tie goes to the first in `classes_`.
+        `cutoff` and `costs` change that rule. A tie goes to the class that comes first in
+        `classes_`.
         """
         return self.labels_for(self.predict_proba(X))
 
@@ -219,25 +265,28 @@ class ForestClassifier(Classifier, BaseForest):
 
     @on_device_of_x
     def vote_counts(self, X: Any) -> Array:
-        """How many trees vote for each class, as [rows, classes]."""
+        """How many trees vote for each class, for each row of X, as [rows, classes]."""
         return self._fitted.votes(*self._accept(X), hard=True).astype(np.int64)
 
     def oob_vote_counts(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, strata: Any = None
     ) -> np.ndarray:
-        """`vote_counts` from the trees that did not draw each row. Give what `fit` was given."""
+        """`vote_counts` for the training rows, from only the trees that did not draw each row.
+
+        Give exactly the arguments that `fit` was given.
+        """
         X = self._fitted.scaled(X, type(self).__name__)
         data = self._encode_again("oob_vote_counts", X, y, sample_weight, groups, strata)
         return Analysis(self, data).count_oob_votes()
 
     @property
     def oob_decision_function_(self) -> np.ndarray:
-        """Each training row's class shares from the trees that did not draw it; NaN if none."""
+        """`predict_proba` for the training rows, out of bag. A row that all trees drew has NaN."""
         return self._fitted.scores.predictions
 
     @property
     def oob_confusion_(self) -> np.ndarray:
-        """Out-of-bag counts, with the true class in rows and the predicted class in columns."""
+        """The out-of-bag confusion matrix, with true classes in rows and predictions in columns."""
         return self._fitted.scores.confusion
 
     @property
@@ -265,7 +314,7 @@ class ForestRegressor(Regressor, BaseForest):
 
     @property
     def bias_line_(self) -> Line | None:
-        """The `intercept` and `slope` that `bias_correction` has applied to the leaves."""
+        """The `intercept` and `slope` that `bias_correction` applied, or None without it."""
         return self._fitted.bias_line
 
 
@@ -274,10 +323,24 @@ class IntervalRegressor(ForestRegressor):
 
     @on_device_of_x
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """The ends of an interval that should hold this share of new targets, as [rows, 2].
+        """For each row of X, a range that is likely to hold its true value.
 
-        It lies between two quantiles, which are moved in or out until such intervals have that
-        coverage on the training rows, out of bag. The leaves must have kept their targets.
+        The range lies between two quantiles of the training targets in the row's leaves. These are
+        moved inwards or outwards until such ranges have the requested coverage on the training
+        rows, out of bag. The forest must have been fitted with ``keep_targets=True``, or be a
+        `RandomForestQuantileRegressor`.
+
+        Parameters
+        ----------
+        X : table
+            The rows to predict.
+        coverage : float
+            The share of new samples whose true value should lie within their range.
+
+        Returns
+        -------
+        array of [rows, 2]
+            The lower and the upper end of each range.
         """
         levels, margins = interval_rule(self._fitted, coverage)
         ends = self._fitted.quantiles(*self._accept(X), levels)
@@ -309,55 +372,101 @@ class MeanRegressor(IntervalRegressor):
 
 @public
 class RandomForestClassifier(ForestClassifier):
-    """A random forest of classification trees.
+    """A random forest that predicts a class.
+
+    Each tree is grown on a random draw of the training rows, and chooses each split among a random
+    subset of the features. The forest predicts by the trees' votes. The rows that a tree did not
+    draw are "out of bag" for it, and give an estimate of the error without a test set.
+
+    `voting`, `cutoff` and `costs` may be changed after fitting. That changes new predictions, and
+    leaves the out-of-bag results as they were.
 
     Parameters
     ----------
     n_estimators : int or "auto"
         The number of trees. "auto" grows 500, and doubles them until the out-of-bag error and the
-        top features settle, or a cap on the work is reached. `n_estimators_` is the result.
-    criterion : "gini", "entropy" (or "log_loss"), "twoing" or, for two classes, "hellinger"
-    max_features : "sqrt", "log2", int, fraction or None
-        The candidates drawn at each node (mtry). If none can split, more are drawn.
-    feature_weights : a number for each feature, or a mapping in which the others weigh 1
-        Each feature's chance of being a candidate is in proportion to it.
-    always_split : names, positions or a mask
-        Features that are candidates at every node, besides the `max_features` that are drawn.
-    max_depth, max_leaf_nodes : int or None
-    min_samples_split, min_samples_leaf : int or fraction
-        These count distinct rows.
+        list of top features stop changing, or a cap on the work is reached. `n_estimators_` is the
+        number that were grown.
+    criterion : "gini", "entropy", "log_loss", "twoing" or "hellinger"
+        How a split is scored. "log_loss" is another name for "entropy". "twoing" is meant for many
+        classes, and "hellinger" is for two classes of unequal size.
+    max_features : "sqrt", "log2", int, float or None
+        How many features are drawn as candidates for the split at each node (mtry): the square root
+        or the logarithm of their number, a count, a fraction of them, or None for all. If none of
+        the candidates can split the node, more are drawn.
+    feature_weights : sequence or mapping, optional
+        Makes some features more likely to be candidates, in proportion to their weights. Give a
+        number for each feature, or a mapping from names in which all other features weigh 1.
+    always_split : names, positions or a boolean mask, optional
+        Features that are candidates at every node, in addition to those that are drawn.
+    max_depth : int, optional
+        The most splits between a tree's root and any leaf. By default there is no limit.
+    min_samples_split : int or float
+        The fewest rows that a node needs in order to be split, as a count or as a fraction of the
+        training rows. A row that was drawn twice counts once.
+    min_samples_leaf : int or float
+        The fewest rows that a leaf may have, counted in the same way.
+    max_leaf_nodes : int, optional
+        The most leaves in a tree. The splits that lower the impurity most are made first.
     min_impurity_decrease : float
-        The least decrease in impurity, times the node's share of the weight, that a split needs.
+        A split is made only if its decrease in impurity, multiplied by the node's share of the
+        total weight, is at least this.
     bootstrap : bool
-        Draw with replacement. If False, a `max_samples` draws without; otherwise all rows are used.
-    max_samples : int, fraction or None
-        The draws for each tree.
-    sampling : "auto", "plain", "stratified", "balanced" or a mapping from stratum to size
-        "auto" draws within each class, in proportion. "balanced" draws as many from each.
-    class_weight : mapping, "balanced", "balanced_subsample" or None
-        Multiplies `sample_weight`. "balanced_subsample" evens out the classes within each tree.
-    priors : mapping or sequence, a number for each class
-        The classes' shares of the weight in gains and leaves, in place of their shares of the rows.
-    oob_score : bool, name or function
-        False skips the out-of-bag work. The name of one of scikit-learn's scorers, such as
-        "roc_auc", or a function of y and the predictions, gives `oob_score_`.
+        Whether each tree's rows are drawn with replacement. If False, `max_samples` rows are drawn
+        without replacement. If that is None too, every tree gets every row, and there are no
+        out-of-bag results.
+    max_samples : int or float, optional
+        How many rows each tree draws, as a count or a fraction. By default, as many as there are.
+    sampling : "auto", "plain", "stratified", "balanced" or mapping
+        How the draws are shared among the classes, or among the `strata` given to `fit`. "auto" and
+        "stratified" draw from each in proportion to its size, "balanced" draws equally many from
+        each, and "plain" takes no notice of them. A mapping such as ``{"a": 50, "b": 20}`` gives
+        the numbers.
+    class_weight : mapping, "balanced" or "balanced_subsample", optional
+        A weight for each class, which multiplies `sample_weight`. "balanced" gives every class the
+        same total weight. "balanced_subsample" does so within each tree, and leaves the draws
+        alone.
+    priors : mapping or sequence, optional
+        The share of each class in the population that you will predict. Splits and leaves then
+        weigh the classes by these shares, and not by their shares of the training rows.
+    oob_score : bool, str or function
+        False skips the out-of-bag results, which saves a little time. The name of a scikit-learn
+        scorer, such as "roc_auc", or a function of y and the predictions, sets what `oob_score_`
+        measures.
     voting : "soft" or "hard"
-        Average the leaves' class shares, or give each tree one vote.
-    cutoff : mapping or sequence, a number for each class
-        Predict the class with the largest share over its cutoff.
-    costs : matrix, frame, or mapping from (true, predicted)
-        The cost of each mistake, with true classes in rows. Predict the least expected cost.
-    categorical_features : names, positions or a mask
-        Columns to treat as categories, besides those that are by their dtype.
-    backend : "auto", "numba", "numpy", "cuda" or such as "cuda:1"
-        All give the same forest. It may be changed after fitting.
-    n_jobs : int or None
-        CPU threads. None is every usable core, within OpenMP's and joblib's limits.
-    random_state : int, NumPy generator or None
+        "soft" averages the class shares of the leaves that a row reaches. "hard" gives each tree
+        one vote, for the largest class in its leaf.
+    cutoff : mapping or sequence, optional
+        A number for each class. The predicted class is the one whose share of the votes, divided by
+        its cutoff, is largest. So a class with a low cutoff is predicted more readily.
+    costs : matrix, DataFrame or mapping, optional
+        The cost of each kind of mistake, with the true classes in rows, or as ``{(true, predicted):
+        cost}``. The class with the lowest expected cost is predicted. Give `costs` or `cutoff`, and
+        not both.
+    categorical_features : names, positions or a boolean mask, optional
+        Columns of numbers to treat as categories. Columns of text or of categorical dtype always
+        are.
+    backend : "auto", "numba", "numpy", "cuda", or a GPU such as "cuda:1"
+        Where the computing is done. Every backend grows the same forest, and you may change the
+        backend after fitting.
+    n_jobs : int, optional
+        The number of CPU threads. By default every usable core is used, within any limit that
+        OpenMP or joblib sets.
+    random_state : int or NumPy generator, optional
+        The seed of all random choices. By default one is drawn, and kept as `seed_`.
     warm_start : bool
-        Keep the trees already grown, and add to them.
+        If True, `fit` keeps the trees that were already grown, and adds more up to `n_estimators`.
     verbose : int
-        Show the progress bar always, and not only for a long fit at a terminal.
+        1 always shows a progress bar. By default it appears only for a long fit at a terminal.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from gpuforest import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = RandomForestClassifier(random_state=0).fit(X, y)
+    >>> forest.predict(X[:2])
+    array([0, 0])
     """
 
     def __init__(
@@ -394,18 +503,28 @@ class RandomForestClassifier(ForestClassifier):
 
 @public
 class RandomForestRegressor(MeanRegressor):
-    """A random forest of regression trees.
+    """A random forest that predicts a quantity.
 
-    The parameters are those of `RandomForestClassifier`, less the ones about classes. By default a
-    third of the features are candidates, and a node needs five distinct rows to be split. The
-    `criterion` is "squared_error" or, for counts and rates, "poisson". y may have several columns,
-    whose squared errors are added as they are: put them on one scale first.
+    y may have several columns, which are then predicted together. Their squared errors are added as
+    they are, so put them on one scale first.
 
-    With `bias_correction`, y is fitted on the out-of-bag predictions by least squares, and every
-    leaf is put through that line, which is kept as `bias_line_`.
+    Parameters that are not listed here are as in `RandomForestClassifier`.
 
-    With `keep_targets`, each leaf also keeps its training targets, for `predict_interval`. The
-    trees and the predictions stay the same. It is for one output, without `bias_correction`.
+    Parameters
+    ----------
+    criterion : "squared_error" or "poisson"
+        How a split is scored. "poisson" suits counts and rates, which must not be negative.
+    max_features : "sqrt", "log2", int, float or None
+        How many features are candidates at each node (mtry). By default, a third of them.
+    min_samples_split : int or float
+        The fewest distinct rows that a node needs in order to be split. By default, five.
+    bias_correction : bool
+        A forest pulls its predictions towards the mean. If True, a straight line is fitted from the
+        out-of-bag predictions to y, and is applied to every leaf. It is kept as `bias_line_`.
+    keep_targets : bool
+        If True, each leaf also keeps its training targets, which `predict_interval` needs. The
+        trees and the predictions stay the same. This needs a y of one column, and cannot be
+        combined with `bias_correction`.
     """
 
     def __init__(

@@ -14,11 +14,14 @@ from gpuforest.forest.quantiles import Quantiles
 
 @public
 class RandomForestQuantileRegressor(IntervalRegressor):
-    """A random forest that predicts the distribution of y, and not only its mean.
+    """A random forest that predicts the median of y, or any other quantile.
 
-    The trees, their out-of-bag results and their analyses are those of `RandomForestRegressor`, and
-    so are the parameters. Each leaf also keeps its training targets. By default 70% of the features
-    are candidates and a node needs three distinct rows to be split, which gives sharper quantiles.
+    Each leaf keeps its training targets, which together give the distribution of y for a new row.
+    The out-of-bag results and the analyses are those of the mean, as in `RandomForestRegressor`.
+
+    The parameters are also as in `RandomForestRegressor`, with two other defaults that give sharper
+    quantiles: 70% of the features are candidates at each node, and a node needs only three distinct
+    rows to be split.
     """
 
     task_kind = Quantiles
@@ -52,10 +55,23 @@ class RandomForestQuantileRegressor(IntervalRegressor):
 
     @on_device_of_x
     def predict(self, X: Any, quantiles: Any = 0.5) -> Array:
-        """Each row's median, or other quantile; for a list of them, [rows, quantiles].
+        """The predicted median, or other quantiles, of each row's target.
 
-        A quantile is the first training target at which the row's distribution reaches that level.
-        ``quantiles="mean"`` gives the mean, as `RandomForestRegressor` would.
+        A quantile is always one of the training targets: the first at which the row's cumulative
+        distribution reaches the level.
+
+        Parameters
+        ----------
+        X : table
+            The rows to predict.
+        quantiles : float, list of floats, or "mean"
+            Levels from 0 to 1, such as ``[0.1, 0.5, 0.9]``. "mean" gives the mean, as
+            `RandomForestRegressor` would.
+
+        Returns
+        -------
+        array of [rows] or, for a list of levels, of [rows, quantiles]
+            The predictions.
         """
         if isinstance(quantiles, str) and quantiles == "mean":
             return super().predict(X)

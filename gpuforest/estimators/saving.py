@@ -35,7 +35,7 @@ class Saveable(BaseEstimator):
         raise NotImplementedError
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to a file that `gpuforest.load` reads."""
+        """Write the fitted model to the file `path`, which `gpuforest.load` reads back."""
         container.write(path, to_document(self))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -18,14 +18,16 @@ from gpuforest.forest.survival import Survival
 
 @public
 class RandomSurvivalForest(BaseForest):
-    """A random forest for times to an event, some of which are censored.
+    """A random forest that predicts the time to an event, when some times are censored.
 
-    y is scikit-survival's structured array, or a frame with the columns `time` and `event`. Splits
-    maximise the log-rank statistic, and leaves hold Nelson–Aalen and Kaplan–Meier curves.
-    `oob_score_` is Harrell's C, and `oob_error_` is 1 − C.
+    y is a frame with the columns `time` and `event`, or scikit-survival's structured array. `event`
+    is True if the event was seen at that time, and False if follow-up ended without it.
 
-    The parameters are those of `RandomForestClassifier`, less the ones about classes. By default a
-    node needs six distinct rows to be split, and a leaf three.
+    Splits maximise the log-rank statistic, and each leaf holds a Kaplan–Meier and a Nelson–Aalen
+    curve. `oob_score_` is Harrell's concordance index C, and `oob_error_` is 1 − C.
+
+    The parameters are as in `RandomForestClassifier`, except that the only `criterion` is
+    "logrank". By default a node needs six distinct rows to be split, and a leaf needs three.
     """
 
     task_kind = Survival
@@ -64,28 +66,41 @@ class RandomSurvivalForest(BaseForest):
 
     @on_device_of_x
     def predict(self, X: Any) -> Array:
-        """Each row's risk: its cumulative hazard, summed over the training event times."""
+        """A risk score for each row of X. A higher risk means an earlier event.
+
+        It is the row's cumulative hazard, summed over the training event times. Use it to rank
+        rows, and do not compare it between models.
+        """
         return self._fitted.mean_votes(*self._accept(X))[:, 0]
 
     @on_device_of_x
     def predict_survival_function(self, X: Any, times: Any = None) -> Curves:
-        """Each row's chance of no event up to each of `times`, by default `unique_times_`."""
+        """Each row's chance of having had no event by each of `times`.
+
+        The result is `.Curves`, an array of [rows, times]. The default times are `unique_times_`.
+        """
         return predict_curves(self._fitted, *self._accept(X), times, survival=True)
 
     @on_device_of_x
     def predict_cumulative_hazard_function(self, X: Any, times: Any = None) -> Curves:
-        """Each row's cumulative hazard at each of `times`, by default `unique_times_`."""
+        """Each row's cumulative hazard at each of `times`.
+
+        The result is `.Curves`, an array of [rows, times]. The default times are `unique_times_`.
+        """
         return predict_curves(self._fitted, *self._accept(X), times, survival=False)
 
     def score(self, X: Any, y: Any) -> float:
-        """Harrell's C of the predicted risks; NaN if no two rows can be compared."""
+        """Harrell's C: how often, of two rows, the one with the earlier event has the higher risk.
+
+        It is NaN if censoring leaves no two rows that can be compared.
+        """
         check_row_order(X, y=y)
         risks = to_host(self.predict(X))
         return float(1 - errors_of(self._fitted.task.read_test(y, len(risks)), risks[None])[0])
 
     @property
     def unique_times_(self) -> np.ndarray:
-        """The distinct training times, of events and of censoring."""
+        """The distinct times in the training data, both of events and of censoring."""
         return cast(Survival, self._fitted.task).times
 
     @property

@@ -38,10 +38,21 @@ class DecisionTree(GroupsOnRequest, TreeModel):
     one_se: bool
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the tree and prune it. If this raises, an earlier fit is left as it was.
+        """Grow the tree and prune it. If this fails, an earlier fit is left as it was.
 
-        `sample_weight` weighs the rows in gains, leaves and errors. Rows with the same label in
-        `groups` stay in one fold of `cv`.
+        Parameters
+        ----------
+        X, y : table, and a target for each row
+            As in `RandomForestClassifier.fit`.
+        sample_weight : a number from 0 upwards for each row, optional
+            How much each row counts in the splits, the leaves and the errors.
+        groups : a label for each row, optional
+            Rows with the same label stay in one fold of `cv`.
+
+        Returns
+        -------
+        self
+            The fitted tree.
         """
         parameters, cv = self.checked_parameters(), self.cv
         check("cv", cv, count(2), SPLITS, NONE)
@@ -58,27 +69,29 @@ class DecisionTree(GroupsOnRequest, TreeModel):
         return self
 
     def apply(self, X: Any) -> Array:
-        """The number of the leaf that each row reaches."""
+        """The number of the leaf that each row of X reaches."""
         return super().apply(X)[:, 0]
 
     def get_depth(self) -> int:
-        """The most splits on the way to a leaf."""
+        """The depth of the tree: the most splits between its root and any leaf."""
         return self._fitted.depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return (self.n_nodes_ + 1) // 2
 
     @property
     def ccp_alpha_(self) -> float:
-        """The α at which the tree was pruned: given, or chosen by `cv` or a test sample."""
+        """The penalty α at which the tree was pruned, whether it was given or chosen."""
         return self._pruning.alpha
 
     @property
     def pruning_path_(self) -> pd.DataFrame:
-        """A row for each subtree, from the largest to the root alone.
+        """A table of the subtrees that pruning can give, from the largest to the root alone.
 
-        It is the best from `alpha` on, and has `n_leaves` and the training `risk`. After `cv` or
-        `prune_by_test` there are also the held-out `error` and its `std_error`.
+        `alpha` is the penalty from which a subtree is the best, `n_leaves` is its size and `risk`
+        is its impurity or cost on the training rows. After `cv` or `prune_by_test`, the table also
+        has the held-out `error` and its `std_error`. `chosen` marks the subtree that predicts.
         """
         _, on, alpha, errors, _ = self._pruning
         subtrees = self._subtrees(on)
@@ -94,20 +107,29 @@ class DecisionTree(GroupsOnRequest, TreeModel):
         return path
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` and risks (`impurities`) of a tree grown on these rows."""
+        """Grow a tree on X and y, and return its pruning sequence in scikit-learn's form.
+
+        The result has the penalties as `ccp_alphas`, and the subtrees' risks as `impurities`.
+        """
         grown = clone(self).set_params(ccp_alpha=0.0, cv=None).fit(X, y, sample_weight)
         subtrees = grown._subtrees(grown._pruning.on)
         return Bunch(ccp_alphas=subtrees.alphas, impurities=grown._risks(subtrees))
 
     def prune(self, alpha: float) -> Self:
-        """A new estimator: the smallest subtree of the grown tree that is best at `alpha`."""
+        """Return a new estimator, pruned with the penalty `alpha` for each leaf.
+
+        Pruning starts from the tree as it was grown, so the result may be larger than this one.
+        """
         check("alpha", alpha, NON_NEGATIVE)
         on = self.checked_parameters().prune_on
         errors = self._pruning.errors if on == self._pruning.on else None
         return self._pruned(self._subtrees(on), on, float(alpha), errors)
 
     def prune_by_test(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A new estimator: the subtree that does best on these rows, under the rule of `one_se`."""
+        """Return a new estimator, pruned to the subtree that predicts these test rows best.
+
+        With `one_se`, it is the smallest subtree within one standard error of the best.
+        """
         (backend, table), parameters = self._accept(X), self.checked_parameters()
         on = parameters.prune_on
         check_row_order(X, y=y, sample_weight=sample_weight)
@@ -124,10 +146,17 @@ class DecisionTree(GroupsOnRequest, TreeModel):
     def rules(
         self, max_depth: int | None = None, max_leaves: int | None = None, digits: int = 6
     ) -> str:
-        """The tree as text to print: a line for each node, with its test and its prediction.
+        """The tree as text to print, with a line for each node's test and prediction.
 
-        A missing value takes the heavier branch unless the other says "or missing"; at a split on
-        categories it takes "not in". Beyond `max_depth` or `max_leaves`, branches are only counted.
+        A missing value takes the branch with more training weight, unless the other one says "or
+        missing". At a split on categories, it takes the branch that says "not in".
+
+        Parameters
+        ----------
+        max_depth, max_leaves : int, optional
+            Show only this much of the tree. For a branch that is cut off, its leaves are counted.
+        digits : int
+            The significant digits of the numbers.
         """
         return rules_text(self._outline(self._nodes(), max_depth, max_leaves, digits))
 
@@ -138,7 +167,7 @@ class DecisionTree(GroupsOnRequest, TreeModel):
         digits: int = 4,
         ax: "Axes | None" = None,
     ) -> "Figure":
-        """Draw what `rules` prints, on `ax` or on a new figure. Returns the figure."""
+        """Draw what `rules` prints, on the axes `ax` or on a new figure, and return the figure."""
         from gpuforest.plot.tree import draw_tree
 
         nodes = self._nodes()
@@ -183,28 +212,30 @@ class DecisionTree(GroupsOnRequest, TreeModel):
 
 @public
 class DecisionTreeClassifier(Classifier, DecisionTree):
-    """A classification tree.
+    """A single classification tree (CART), which can be pruned, printed and drawn.
+
+    By default the tree is grown in full and is not pruned. Parameters that are not listed here are
+    as in `RandomForestClassifier`.
 
     Parameters
     ----------
-    min_impurity_decrease : float
-        The stopping threshold: the least decrease in impurity, times the node's share of the
-        weight, that a split needs.
-    priors : mapping or sequence, a number for each class
-        The classes' shares of the total weight, in place of their shares of the rows.
-    costs : matrix, frame, or mapping from (true, predicted)
-        The cost of each mistake, with true classes in rows. A node predicts the class of least
-        expected cost.
+    priors : mapping or sequence, optional
+        The share of each class in the population, to use in place of its share of the training
+        rows. Equal priors balance the classes.
+    costs : matrix, DataFrame or mapping, optional
+        The cost of each kind of mistake, with the true classes in rows, or as ``{(true, predicted):
+        cost}``. Each leaf predicts the class with the lowest expected cost.
     prune_on : "impurity" or "cost"
-        The risk in pruning: impurity, as in scikit-learn, or misclassification cost, as in CART.
+        The risk that pruning weighs against the tree's size: the leaves' impurity, as in
+        scikit-learn, or the cost of their mistakes, as in CART and rpart.
     ccp_alpha : float
-        Take the smallest subtree that minimises the risk plus this much for each leaf.
-    cv : int, splitter, list of (train, test) positions, or None
-        Choose `ccp_alpha` by cross-validation.
+        The penalty for each leaf. The tree is pruned to the smallest subtree that minimises the
+        risk plus these penalties.
+    cv : int, scikit-learn splitter, or list of (train, test) positions, optional
+        Choose `ccp_alpha` by cross-validation, with this many folds or with these folds.
     one_se : bool
-        Choose the smallest subtree within one standard error of the least held-out error.
-
-    The others are those of `RandomForestClassifier`.
+        Choose the smallest subtree whose held-out error is within one standard error of the lowest,
+        and not the one with the lowest error.
     """
 
     _sections = "classes", "pruning"
@@ -233,21 +264,22 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         self._keep_parameters(locals())
 
     def predict_proba(self, X: Any) -> Array:
-        """Each class's share of the weight in the row's leaf, in the order of `classes_`."""
+        """Each class's share of the leaf that each row reaches, as [rows, classes]."""
         return self._fitted.votes(*self._accept(X))
 
     @on_device_of_x
     def predict(self, X: Any) -> Array:
-        """The leaf's heaviest class, or the one of least expected cost."""
+        """The largest class in each row's leaf or, with `costs`, the class that costs least."""
         task = self._fitted.task
         return task.as_given(task.decide(self.predict_proba(X)))
 
 
 @public
 class DecisionTreeRegressor(Regressor, DecisionTree):
-    """A regression tree, pruned on its `criterion`: "squared_error" or "poisson".
+    """A single regression tree (CART), which can be pruned, printed and drawn.
 
-    The parameters are those of `DecisionTreeClassifier`, less the ones about classes.
+    `criterion` is "squared_error" or "poisson", and is also the risk that pruning uses. The other
+    parameters are as in `DecisionTreeClassifier`.
     """
 
     _sections = ("pruning",)

@@ -29,18 +29,19 @@ MOST_REAL_ROWS = MAX_ROWS // 2  # as each gets a twin
 
 @public
 class UnsupervisedForest(GroupsOnRequest, TreeModel):
-    """A random forest for data with no response, whose proximities reveal its structure.
+    """A random forest for data with no target, to map and cluster the samples.
 
-    The forest separates the real rows from as many synthetic ones, in which each column is
-    resampled on its own. It can do so only through dependence between columns.
+    It makes a synthetic copy of the data, in which each column is resampled on its own, and learns
+    to tell the real rows from the synthetic ones. It can do so only by finding features that vary
+    together. Call `analyze` for the maps, clusters and outliers that follow.
 
-    The parameters are those of `RandomForestClassifier`, less the ones about classes.
-    ``oob_score=False`` also skips the second forest that gives `baseline_error_`.
+    The parameters are as in `RandomForestClassifier`. ``oob_score=False`` also skips the second
+    forest, which gives `baseline_error_`.
 
     Attributes
     ----------
     forest_ : RandomForestClassifier
-        Of the classes "real" and "synthetic".
+        The underlying forest, whose classes are "real" and "synthetic".
     """
 
     def __init__(
@@ -103,7 +104,11 @@ class UnsupervisedForest(GroupsOnRequest, TreeModel):
     def analyze(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Analysis:
-        """Proximities of the real rows, and all else. Give what `fit` was given."""
+        """Pair the forest with its training data, to get maps, clusters, outliers or a report.
+
+        Give exactly the arguments that `fit` was given. The result is an
+        `~gpuforest.estimators.analysis.Analysis`, whose tables cover the real rows only.
+        """
         schema, X = self._fitted.schema, self._fitted.scaled(X, type(self).__name__)
         check_row_order(X, sample_weight=sample_weight, groups=groups)
         weight = sample_weights(sample_weight, open_source(X).shape[0])
@@ -160,7 +165,10 @@ class UnsupervisedForest(GroupsOnRequest, TreeModel):
 
     @property
     def baseline_error_(self) -> float:
-        """`oob_error_` once each column is shuffled. An error well below it shows structure."""
+        """The error of a second forest, grown on the same data with each column shuffled.
+
+        The data has structure only if `oob_error_` is well below this.
+        """
         check_is_fitted(self)
         if self._baseline_error is None:
             raise AttributeError("There is no baseline, as there are no out-of-bag results.")

@@ -64,46 +64,50 @@ Forest = RandomForestClassifier | RandomForestRegressor
 
 @public
 class ForestImputer(TransformerMixin, Saveable):
-    """Fills missing cells, numeric and categorical, with the help of forests.
+    """Fills the missing cells of a table, whether they are numbers or categories.
 
-    To fill new rows it keeps the training rows, as `donors_`. So a saved imputer holds the data.
+    The imputer keeps its training rows, as `donors_`, in order to fill new rows. So sharing a
+    fitted or saved imputer shares the data.
 
     Parameters
     ----------
     method : "missforest", "proximity" or "rough"
-        "missforest" predicts each column from the others. "proximity" fills each row from the rows
-        that one forest finds near it. "rough" stops at each column's median or commonest category,
-        and keeps no rows.
+        "missforest" grows a forest that predicts each incomplete column from the others.
+        "proximity" fills each row from the rows that one forest finds most like it. "rough" takes
+        each column's median or commonest category, and keeps no rows.
     n_estimators : int or "auto"
-        The trees of each forest. "auto" is 100 for missForest, whose rounds before the last have
-        a tenth as many, and 300 for proximity.
-    max_features
+        The trees in each forest. "auto" is 300 for "proximity" and 100 for "missforest", whose
+        rounds before the last have a tenth as many.
+    max_features : "sqrt", "log2", int, float or None
         As in `RandomForestClassifier`.
     min_samples_split : int or float
-        Of missForest's forests for columns of numbers. Those for categories are grown in full.
+        For "missforest", the fewest rows that a node needs to be split when a column of numbers is
+        predicted. Trees that predict categories are grown in full.
     min_samples_leaf : int or float
-        Of the forest for proximity.
+        For "proximity", the fewest rows that a leaf may have.
     n_neighbors : int or None
-        By proximity, fill each row from so many of its nearest rows, or with None from all.
+        For "proximity", how many of the nearest rows fill a row. None uses them all.
     max_iter : int
-        The most rounds.
+        The most rounds. Each round starts from the values that the last one filled in.
     tol : float
-        Stop once the filled cells move less than this: the mean of their squared changes over the
-        column's variance, with a change of category counting 1.
+        Stop once a round changes the filled cells by less than this. The change is the mean squared
+        difference, in units of each column's variance. A change of category counts as 1.
     use_target : False, "classification" or "regression"
-        Let y guide the forests, and the rough fill be that of the row's class. That makes any later
-        estimate of error on the same rows optimistic. `transform` never sees y.
+        Let y help to fill the training rows. That writes y into the data, so any later estimate of
+        the error on those rows is too low. `transform` never uses y.
     categorical_features, backend, n_jobs, random_state, verbose
         As in `RandomForestClassifier`.
 
     Attributes
     ----------
     statistics_ : array
-        The rough fill of each column, which for missForest is the mean. As in `donors_`, a category
-        is its number in sorted order.
-    forest_ : the last forest for proximity, or None
+        The value with which each column's missing cells start: its median (its mean, for
+        "missforest") or its commonest category. A category is given by its position in sorted
+        order.
+    forest_ : forest or None
+        For "proximity", the forest of the last round.
     n_iter_ : int
-        The rounds that gave the result. A rough fill alone counts as one.
+        The number of rounds that gave the result. "rough" counts as one.
     """
 
     def __init__(
@@ -155,20 +159,22 @@ class ForestImputer(TransformerMixin, Saveable):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn to fill. `y` is ignored unless `use_target` is set."""
+        """Learn from X how to fill missing cells. `y` is ignored unless `use_target` is set."""
         self._fit(X, y)
         return self
 
     @on_device_of_x
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit, and return X as the last round filled it. The form is that of `transform`."""
+        """Fit to X, and return X with its missing cells filled, in the form of `transform`."""
         return completed(X, *self._fit(X, y))
 
     @on_device_of_x
     def transform(self, X: Any) -> Any:
-        """X with its missing cells filled, each row on its own, and its other cells unchanged.
+        """Return X with its missing cells filled, and its other cells unchanged.
 
-        A table with named columns gives a pandas frame, and an array gives an array.
+        A table with named columns gives a pandas frame, and an array gives an array. Each row is
+        filled on its own. "missforest" grows its forests again at each call, so give it all the new
+        rows at once.
         """
         check_is_fitted(self)
         table = conform_table(X, self.schema_, type(self).__name__)
@@ -236,24 +242,25 @@ class ForestImputer(TransformerMixin, Saveable):
 
     @property
     def donors_(self) -> np.ndarray | None:
-        """The training rows, filled, from which new rows are filled; None after a rough fill."""
+        """The filled training rows, from which new rows are filled. It is None for "rough"."""
         check_is_fitted(self)
         kept = self._donors or self._missforest
         return None if kept is None else kept.cells
 
     @property
     def observed_(self) -> np.ndarray | None:
-        """Which cells of `donors_` were given."""
+        """A mask of the cells of `donors_` that were measured, and not filled in."""
         check_is_fitted(self)
         kept = self._donors or self._missforest
         return None if kept is None else kept.observed
 
     @property
     def oob_error_(self) -> pd.Series:
-        """For missForest, the error to expect in each column's filled cells; NaN if it had none.
+        """For "missforest", the error to expect in each column's filled cells.
 
-        It is the share of wrong categories, or the root mean squared error over the column's
-        standard deviation. So 1 is no better than the mean.
+        For categories it is the share that are wrong. For numbers it is the root mean squared error
+        divided by the column's standard deviation, so that 1 is no better than filling in the mean.
+        It is NaN for a column that had no missing cells.
         """
         check_is_fitted(self)
         if self._missforest is None:

@@ -47,35 +47,42 @@ def infer_network(
     random_state: Any = None,
     verbose: int = 0,
 ) -> pd.DataFrame:
-    """Rank the edges from regulators to target genes as GENIE3 does, by a forest for each gene.
+    """Rank which regulators drive which genes, by the method of GENIE3.
+
+    For each target gene, a forest predicts its expression from that of the regulators. The more the
+    forest relies on a regulator, the stronger is the edge from that regulator to the gene.
 
     Parameters
     ----------
-    X : table
+    X : frame, array, sparse matrix, LabelledMatrix or AnnData
         A row for each sample or cell, and a column for each gene. A sparse matrix stays sparse.
     regulators, targets : names or positions, optional
-        By default, every column of numbers. Those that X lacks are left out, with a warning.
+        The genes that may regulate, such as transcription factors, and those that may be regulated.
+        By default each is every column of numbers. Names that X lacks are left out, with a warning.
     n_estimators : int
-        The trees for each target.
+        The number of trees for each target.
     max_edges : int, optional
-        Keep only so many of the strongest edges. Memory then follows this number.
+        Keep only this many of the strongest edges, which also limits the memory that is needed.
     extra_trees : bool
-        Give each candidate one random cut, and each tree every row.
+        Grow extremely randomised trees: each candidate gets one random threshold, and each tree
+        gets every row.
     max_features, min_samples_leaf
-        As in `RandomForestRegressor`.
+        As in `RandomForestClassifier`.
     checkpoint : path, optional
-        A file in which finished targets are saved. The same call then goes on from there.
-    client : Dask client, optional
-        Share the targets among its workers.
+        A file in which finished targets are saved. If the run is stopped, the same call goes on
+        from there. Delete the file yourself afterwards.
+    client : dask.distributed.Client, optional
+        Share the targets among this cluster's workers.
     backend, n_jobs, random_state, verbose
-        As in `RandomForestRegressor`.
+        As in `RandomForestClassifier`.
 
     Returns
     -------
     DataFrame
-        The columns `TF`, `target` and `importance`, strongest first. An importance is the
-        regulator's share of the decrease in the target's variance, and edges of 0 are left out.
-        `attrs` lists the `constant_genes`, `absent_regulators` and `absent_targets`.
+        A row for each edge, strongest first, with the columns `TF` (the regulator), `target` and
+        `importance`. The importance is the regulator's share of the forest's decrease in the
+        target's variance, and edges of 0 are left out. The table's `attrs` list the
+        `constant_genes`, `absent_regulators` and `absent_targets`.
     """
     check("n_estimators", n_estimators, count(1))
     check("max_edges", max_edges, count(1), NONE)

@@ -18,7 +18,11 @@ _MOST_COUNTED = 20  # classes, up to which a confusion matrix shows its counts
 
 
 def roc_curve(metrics: Any, *, ax: Axes | None = None) -> Axes:
-    """The ROC curve of `Analysis.metrics` or `evaluate`: of the positive class, or of each."""
+    """Draw the ROC curve: sensitivity against the false positive rate, at every threshold.
+
+    `metrics` is the result of ``analysis.metrics()`` or ``forest.evaluate(X, y)``. With two classes
+    the positive one is drawn, and with more, each of the ten largest against the rest.
+    """
     numbers = _classes(metrics)
     ax = unit_square(ax, len(numbers))
     ax.plot([0, 1], [0, 1], color=style.MUTED, lw=0.8, ls="--")
@@ -34,7 +38,11 @@ def roc_curve(metrics: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def precision_recall_curve(metrics: Any, *, ax: Axes | None = None) -> Axes:
-    """Precision against recall, with the average precision (AP). Dashes mark a class's share."""
+    """Draw precision against recall, and give the average precision (AP) in the key.
+
+    `metrics` is as in `roc_curve`. A dashed line marks the class's share of the samples, which is
+    the precision of guessing.
+    """
     numbers = _classes(metrics)
     ax = unit_square(ax, len(numbers))
     entries = []
@@ -53,9 +61,11 @@ def precision_recall_curve(metrics: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def calibration_curve(metrics: Any, *, n_bins: int | None = None, ax: Axes | None = None) -> Axes:
-    """How often a class is the true one, against its share of the votes.
+    """Draw how often a class is the true one, against the share of the votes that it got.
 
-    By default there are from 4 to 10 bins, by the number of rows. A single curve has 95% intervals.
+    Points on the diagonal mean that the shares can be read as probabilities. `metrics` is as in
+    `roc_curve`. The rows are put in `n_bins` bins: by default from 4 to 10, depending on their
+    number. If there is only one curve, it has 95% intervals.
     """
     check("n_bins", n_bins, count(1), NONE)
     numbers = _classes(metrics)
@@ -74,7 +84,10 @@ def calibration_curve(metrics: Any, *, n_bins: int | None = None, ax: Axes | Non
 
 
 def confusion_matrix(metrics: Any, *, ax: Axes | None = None) -> Axes:
-    """The counts of each true class by predicted class, shaded by their share of the true class."""
+    """Draw how many samples of each true class were predicted as each class.
+
+    `metrics` is as in `roc_curve`. Each cell is shaded by its share of the true class.
+    """
     table = _checked(metrics).confusion
     counts, size = table.to_numpy(), 2.8 + 0.3 * min(len(table), _MOST_COUNTED)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

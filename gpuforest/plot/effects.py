@@ -15,11 +15,19 @@ _MOST_LEVELS = 20
 
 
 def class_effect(table: Any, feature: Any = None, *, top: int = 4, ax: Axes | None = None) -> Axes:
-    """The result of `Analysis.class_effect`: a point for each row and class, by the row's value.
+    """Draw what a feature adds to each row's votes, against the row's value of the feature.
 
-    `feature` names the x axis. The `top` classes of the largest effects are drawn. A categorical
-    feature gets the mean effect of each level. Rows that lack the feature are left out. Of two
-    classes only the positive one is drawn, as the other is its mirror image.
+    A categorical feature gets the mean effect of each level. Rows in which the feature is missing
+    are left out. Of two classes only the positive one is drawn, as the other is its mirror image.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of ``analysis.class_effect(feature)``.
+    feature : str, optional
+        The name for the x axis.
+    top : int
+        How many classes to draw, starting with those of the largest effects.
     """
     check("top", top, count(1))
     table = table_from("class_effect", table, "value")
@@ -51,7 +59,11 @@ def class_effect(table: Any, feature: Any = None, *, top: int = 4, ax: Axes | No
 
 
 def partial_dependence(table: Any, *, top: int = 6, ax: Axes | None = None) -> Axes:
-    """The result of `Analysis.partial_dependence`, for the `top` classes that vary most."""
+    """Draw how the average prediction changes with one feature.
+
+    `table` is the result of ``analysis.partial_dependence(feature)``. Of many classes, the `top`
+    that vary most are drawn.
+    """
     check("top", top, count(1))
     table = table_from("partial_dependence", table)
     shown = _classes_to_draw(table.max() - table.min(), top)

@@ -22,9 +22,16 @@ _MOST_NAMED = 6
 def error_curve(
     forest: Any, X: Any = None, y: Any = None, *, by_class: bool = True, ax: Axes | None = None
 ) -> Axes:
-    """The error after each tree: out of bag, or on the test rows `X` and `y`.
+    """Draw the error after each tree, to show whether the forest has enough trees.
 
-    With `by_class`, each class has a line too. Of many, those that end worst are named.
+    Parameters
+    ----------
+    forest : fitted forest or AdaBoost model
+        The model to judge.
+    X, y : table, and a target for each row, optional
+        Test rows. By default the out-of-bag error is drawn.
+    by_class : bool
+        Also draw a line for each class. Of many classes, those with the highest errors are named.
     """
     if isinstance(forest, BaseEstimator):
         check_is_fitted(forest)
@@ -62,7 +69,10 @@ def error_curve(
 
 
 def margins(margins: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The result of `Analysis.margins`, rising within each class. Below 0 is outvoted."""
+    """Draw the result of ``analysis.margins()``, sorted within each of the classes `y`.
+
+    A margin below 0 marks a row for which a wrong class got more votes than the true one.
+    """
     values = numbers(margins, "margins")
     labels = Labels.of(y, len(values), allow_quantity=False)
     ax = style.axes(ax)
@@ -73,7 +83,10 @@ def margins(margins: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
 
 
 def predictions(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
-    """A regression's predictions against the observed values, with the line of no error."""
+    """Draw a regression's `predicted` values against the observed values `y`.
+
+    A diagonal line marks where perfect predictions would lie.
+    """
     observed = numbers(y, "y")
     predicted = numbers(predicted, "predicted", len(observed))
     ax = style.axes(ax, 5, 4.6)
@@ -88,10 +101,17 @@ def predictions(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
 def prediction_intervals(
     y: Any, intervals: Any, *, max_rows: int = 300, ax: Axes | None = None
 ) -> Axes:
-    """Each row's interval and its observed value, in the order of the intervals' middles.
+    """Draw each row's prediction interval and observed value, sorted by the intervals' middles.
 
-    `intervals` is the result of `predict_interval` or of `Analysis.prediction_intervals`. Of more
-    than `max_rows`, an even sample is drawn. The coverage in the title is of all that have one.
+    Parameters
+    ----------
+    y : a number for each row
+        The observed values.
+    intervals : array or DataFrame
+        The result of ``forest.predict_interval(X)`` or ``analysis.prediction_intervals()``.
+    max_rows : int
+        Of more rows than this, an even sample is drawn. The coverage in the title is still that of
+        all the rows that have an interval.
     """
     check("max_rows", max_rows, count(1))
     ends = np.asarray(to_host(intervals), float)

@@ -20,9 +20,11 @@ _LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", [style.BLUE, "#9
 
 
 def beeswarm(explanation: Explanation, *, top: int = 15, ax: Axes | None = None) -> Axes:
-    """A point for each row at its SHAP value, for the `top` features by mean size of value.
+    """Draw a point for each row at its SHAP value, for the features that matter most.
 
-    The colour is the row's own value of the feature. A category or a missing value is grey.
+    `explanation` is the result of ``model.explain(X)``. The `top` features with the largest mean
+    absolute SHAP value are drawn. A point's colour shows the row's own value of the feature, and is
+    grey for a category or a missing value.
     """
     check("top", top, count(1))
     values = _checked(explanation).values
@@ -57,10 +59,17 @@ def beeswarm(explanation: Explanation, *, top: int = 15, ax: Axes | None = None)
 def waterfall(
     explanation: Explanation, row: Any = None, *, top: int = 10, ax: Axes | None = None
 ) -> Axes:
-    """How one row's `top` features, and then all others, lead from the mean to its prediction.
+    """Draw the steps by which one row's features lead from the average to its prediction.
 
-    `row` is a label of the rows or, if they have no integer labels, a position. An explanation of
-    one row needs none.
+    Parameters
+    ----------
+    explanation : Explanation
+        The result of ``model.explain(X)``.
+    row : label or position, optional
+        A label in X's index. A position also works, unless the labels are integers. It is not
+        needed if X had only one row.
+    top : int
+        How many features get a step of their own. All the others share one.
     """
     check("top", top, count(1))
     at = _position(_checked(explanation).values.index, row)

@@ -23,10 +23,16 @@ _MOST_NAMES = 40  # along the y axis
 def proximity_heatmap(
     proximity: Any, y: Any = None, *, max_rows: int = 400, ax: Axes | None = None
 ) -> Axes:
-    """A `Proximity` of the training rows, or a square matrix, with like rows side by side.
+    """Draw how alike each pair of samples is, with similar samples side by side.
 
-    The rows are arranged by `y`: classes, or a quantity. Of more than `max_rows`, an even sample is
-    drawn, and the whole matrix is never formed.
+    Parameters
+    ----------
+    proximity : Proximity or square array
+        Such as ``analysis.proximity("oob")``.
+    y : a class or a number for each row, optional
+        The samples are arranged by it.
+    max_rows : int
+        Of more rows than this, an even sample is drawn. The whole matrix is never formed.
     """
     check("max_rows", max_rows, count(1))
     if not isinstance(proximity, Proximity):
@@ -60,10 +66,18 @@ def probability_heatmap(
     max_rows: int = 1000,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each sample's share of the votes for each class, with the samples in their true classes `y`.
+    """Draw each sample's share of the votes for each class, grouped by its true class.
 
-    `probabilities` is `oob_decision_function_` or the result of `predict_proba`. `classes` names
-    its columns, by default those in `y`. Of more than `max_rows`, an even sample is drawn.
+    Parameters
+    ----------
+    probabilities : array of [rows, classes]
+        ``forest.oob_decision_function_``, or the result of ``forest.predict_proba(X)``.
+    y : a class for each row
+        The true classes.
+    classes : sequence, optional
+        The names of the columns, such as ``forest.classes_``. It is needed if y lacks a class.
+    max_rows : int
+        Of more rows than this, an even sample is drawn.
     """
     check("max_rows", max_rows, count(1))
     shares = np.asarray(to_host(probabilities), float)
@@ -93,10 +107,16 @@ def probability_heatmap(
 
 
 def feature_heatmap(X: Any, y: Any = None, *, max_rows: int = 400, ax: Axes | None = None) -> Axes:
-    """The values of some numeric features, each standardised, with like ones side by side.
+    """Draw the standardised values of some features, with similar features side by side.
 
-    The samples are arranged by `y`: classes, or a quantity. Missing cells are grey. Of more than
-    `max_rows`, an even sample is drawn.
+    Parameters
+    ----------
+    X : table
+        Up to 1,000 numeric features, with a row for each sample. Missing cells are drawn grey.
+    y : a class or a number for each row, optional
+        The samples are arranged by it.
+    max_rows : int
+        Of more rows than this, an even sample is drawn.
     """
     check("max_rows", max_rows, count(1))
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(to_host(X)).add_prefix("x")

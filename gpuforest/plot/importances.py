@@ -17,9 +17,11 @@ _MOST_LINEAR_RANKS = 50
 
 
 def importance(table: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
-    """The `top` features, best first, with bars of one standard error if the table has them.
+    """Draw the `top` most important features as bars, best first.
 
-    `table` is an importance table, or one column of it, such as a class's.
+    `table` is the result of ``analysis.permutation_importance()`` or
+    ``analysis.impurity_importance()``, or one of its columns, such as a class's. If the table has
+    standard errors, each bar shows one on either side.
     """
     check("top", top, count(1))
     whole = _as_table(table)
@@ -52,10 +54,19 @@ def importance_ranks(
     top: int = 8,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each feature's rank by one importance against its rank by another, matched by name.
+    """Draw each feature's rank by one measure of importance against its rank by another.
 
-    The best are at the top right, and the `top` of them are named where there is room. With many
-    features the axes are logarithmic. Tied features share their mean rank.
+    The best features are at the top right. Tied features share their mean rank, and with many
+    features the axes are logarithmic.
+
+    Parameters
+    ----------
+    first, second : DataFrame or Series
+        Two tables of importance, as for `importance`. Features are matched by name.
+    names : pair of str
+        What to call the two measures on the axes.
+    top : int
+        How many of the best features to name, where there is room.
     """
     check("top", top, count(0))
     if isinstance(names, str) or len(names) != 2:
@@ -86,10 +97,11 @@ def importance_ranks(
 
 
 def importance_profile(table: Any, positions: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Importance along an ordered axis, such as wavelength, in a band of one standard error.
+    """Draw importance along an ordered axis, such as wavelength.
 
-    `positions` has a number for each feature. The default is the features' names if they are all
-    numbers, and otherwise their order.
+    `table` is as for `importance`, and any standard errors are drawn as a band. `positions` has a
+    number for each feature. By default the features' names are used if they are all numbers, and
+    otherwise their order.
     """
     table = _as_table(table)
     ax = style.axes(ax, height=3.4)

@@ -17,7 +17,10 @@ _MOST_FEATURES = 20
 
 
 def scaling(embedding: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The first two columns of `Analysis.embedding`, coloured by `y`: classes, or a quantity."""
+    """Draw a map of the samples, from the first two columns of ``analysis.embedding()``.
+
+    The points are coloured by `y`, which may hold a class or a number for each row.
+    """
     table = table_from("embedding", embedding)
     if table.shape[1] < 2:
         raise ValueError("A map needs an embedding with n_components of at least 2.")
@@ -44,7 +47,10 @@ def scaling(embedding: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
 def outliers(
     table: Any, y: Any = None, *, threshold: float = 10.0, top: int = 8, ax: Axes | None = None
 ) -> Axes:
-    """The result of `Analysis.outliers`, by the classes `y`, with up to `top` high scores named."""
+    """Draw the scores from ``analysis.outliers()``, grouped by the classes `y`.
+
+    A line marks the `threshold`, and up to `top` of the highest scores are named.
+    """
     check("threshold", threshold, NON_NEGATIVE)
     check("top", top, count(0))
     scores = table_from("outliers", table, "score")["score"].to_numpy(float)
@@ -61,11 +67,17 @@ def outliers(
 
 
 def prototypes(table: Any, features: Any = None, *, top: int = 6, ax: Axes | None = None) -> Axes:
-    """The result of `Analysis.prototypes` as parallel coordinates: medians and quartiles.
+    """Draw each prototype as a line across the features, with a band between its quartiles.
 
-    `features` are the names to draw, in order. The default is every numeric feature or, of many,
-    those on which the prototypes differ most. The `top` prototypes that are furthest from their
-    mean are coloured and named, and any others are grey.
+    Parameters
+    ----------
+    table : DataFrame
+        The result of ``analysis.prototypes()``.
+    features : names, optional
+        The features to draw, in order. By default, every numeric feature or, of many, those on
+        which the prototypes differ most.
+    top : int
+        How many of the most distinctive prototypes to colour and name. Any others are grey.
     """
     check("top", top, count(1))
     columns = [f"scaled_{name}" for name in ("lower_quartile", "median", "upper_quartile")]

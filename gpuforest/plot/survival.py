@@ -46,10 +46,19 @@ class _Curve(NamedTuple):
 
 
 def kaplan_meier(y: Any, risk: Any, *, n_groups: int = 3, ax: Axes | None = None) -> Axes:
-    """The survival of equal groups by predicted `risk`, with 95% bands and the numbers at risk.
+    """Draw Kaplan–Meier curves for groups of low to high predicted risk.
 
-    Give risks out of bag or of a test set. Ticks mark censoring. Tied risks share a group, and
-    rows with no risk are left out.
+    The curves have 95% bands, ticks for censored samples, and a table of the numbers at risk.
+
+    Parameters
+    ----------
+    y : DataFrame or structured array
+        Each row's time and event.
+    risk : a number for each row
+        ``forest.oob_prediction_``, or the predictions for a test set. Predictions for the training
+        rows would exaggerate the gaps. Rows with NaN are left out.
+    n_groups : int
+        How many groups of equal size to form. Rows with the same risk share a group.
     """
     check("n_groups", n_groups, count(1))
     groups = [rows for _, rows in _grouped(y, numbers(risk, "risk"), n_groups)]
@@ -97,11 +106,21 @@ def kaplan_meier(y: Any, risk: Any, *, n_groups: int = 3, ax: Axes | None = None
 def survival_calibration(
     y: Any, chances: Any, time: float, *, n_bins: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The Kaplan–Meier survival at `time` against the predicted chance, in bins of equal size.
+    """Draw the observed survival at one time against the predicted chance of it.
 
-    `chances` are survival curves that include `time`, or each row's chance at it. By default there
-    are from 3 to 10 bins, by the number of rows. A bin that nobody was followed in for so long, and
-    whose last row was censored, is left out.
+    The rows are put in bins of equal size by their predicted chance, and each bin's survival is its
+    Kaplan–Meier estimate. A bin whose follow-up ends in censoring before `time` is left out.
+
+    Parameters
+    ----------
+    y : DataFrame or structured array
+        Each row's time and event.
+    chances : Curves, or a number for each row
+        Predicted survival curves that include `time`, or each row's chance at that time.
+    time : float
+        The time at which to compare them.
+    n_bins : int, optional
+        By default from 3 to 10, depending on the number of rows.
     """
     check("time", time, NON_NEGATIVE)
     check("n_bins", n_bins, count(1), NONE)

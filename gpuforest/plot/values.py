@@ -14,10 +14,19 @@ _MOST_POINTS = 150  # of one class
 
 
 def feature_values(values: Any, y: Any, *, log: bool = False, ax: Axes | None = None) -> Axes:
-    """One feature's `values` in each class of `y`, with their quartiles; or against a quantity.
+    """Draw one feature's values in each class, with their quartiles, or against a quantity.
 
-    `log` suits counts: its scale is logarithmic above 1, and has a place for 0. Of many classes,
-    those with the highest and the lowest means are drawn, and of many rows an even sample.
+    Of many classes, those with the highest and the lowest means are drawn. Of many rows, an even
+    sample is drawn.
+
+    Parameters
+    ----------
+    values : a number for each row
+        The feature, such as ``X["CD79A"]``.
+    y : a class or a number for each row
+        The target.
+    log : bool
+        Use a scale that suits counts: it is logarithmic above 1, and has a place for 0.
     """
     cells = numbers(values, "values")
     labels, known = Labels.of(y, len(cells)), ~np.isnan(cells)

@@ -18,39 +18,49 @@ _RANKING, _REFITTING = range(2)
 
 @public
 class BackwardSelector(Selector):
-    """Ranks the features once, drops the weakest round by round, and keeps the fewest that do well.
+    """Finds a small set of features that predicts well, by backward elimination.
+
+    One forest ranks the features by permutation importance. Each round then drops the weakest and
+    grows a new forest. The smallest set that predicts about as well as the best is kept.
 
     Parameters
     ----------
     estimator : a gpuforest forest, optional
-        Gives the parameters and the backend of every forest. It is not fitted or changed. The
-        default has 2,000 trees, and is a regressor if y holds quantities.
+        Gives the parameters, including the number of trees, of every forest that is grown. It is
+        not itself fitted or changed. The default has 2,000 trees, and suits the kind of y.
     n_ranking_trees : int, optional
-        Of the one forest that ranks the features. The default is 2.5 times the estimator's.
+        The trees of the forest that ranks the features. By default, 2.5 times the estimator's.
     drop : float
         The share of the remaining features that each round drops.
     min_features : int
-        The smallest set to try.
+        The size of the smallest set to try.
     n_std_errors : float
-        Keep the smallest set whose OOB error is within so many standard errors of the least. In
-        classification that is widened if the least error is far below that with all features.
+        Keep the smallest set whose out-of-bag error is within this many standard errors of the
+        lowest. In classification the tolerance is widened if the lowest error is far below the
+        error with all the features.
     n_resamples : int
-        How often to repeat the whole selection, for `error_`. 0 skips that, unless `cv` is set.
+        How many times to repeat the whole selection, in order to estimate `error_`. 0 skips that,
+        unless `cv` is set.
     cv : int, optional
-        Resample by repeated cross-validation with so many folds, and not by the .632+ bootstrap.
-    random_state : int, NumPy generator or None
-        None takes the estimator's.
+        Estimate the error by repeated cross-validation with this many folds. By default it is
+        estimated by the .632+ bootstrap.
+    random_state : int or NumPy generator, optional
+        The seed. By default, the estimator's.
     verbose : int
-        Show progress always, and not only for a long fit at a terminal.
+        1 always shows a progress bar. By default it appears only for a long fit at a terminal.
 
     Attributes
     ----------
-    support_ : a mask of the selected features
-    results_ : frame
-        A row for each feature: `selected`, `importance`, `rank` and, if resampled, `frequency`.
-    path_ : frame
-        A row for each round: `n_features`, `oob_error`, `std_error`, `chosen`. These errors are
-        too low, as the ranking saw the same rows. Report `error_`.
+    support_ : boolean array
+        Whether each feature was selected.
+    results_ : DataFrame
+        A row for each feature, with `selected`, `importance`, `rank` and, if there were resamples,
+        the `frequency` with which they selected it.
+    path_ : DataFrame
+        A row for each round, with `n_features`, `oob_error`, `std_error` and `chosen`. These errors
+        are too low, because the ranking saw the same rows. Report `error_`.
+    seed_ : int
+        The seed that was used.
     """
 
     default_trees = 2000

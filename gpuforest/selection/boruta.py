@@ -23,14 +23,19 @@ _FEWEST_SHADOWS = 5  # the best of fewer is too easy to beat
 
 @public
 class BorutaSelector(Selector):
-    """Keeps the features that beat the best of the shuffled copies more often than a coin would.
+    """Finds every relevant feature, by comparing each with shuffled copies (Boruta).
+
+    Each round adds a shuffled copy of every feature, called its shadow, and grows a forest. A
+    feature scores a hit if it is more important than the best shadow. It is confirmed once it has
+    clearly more hits than tossing a coin would give, and rejected once it has clearly fewer.
 
     Parameters
     ----------
     estimator : a gpuforest forest, optional
         As in `BackwardSelector`. The default has 500 trees.
     alpha : float
-        The level of the binomial tests, before it is divided by the number of features.
+        The significance level of the tests of the hits, before it is divided by the number of
+        features.
     max_iter : int
         The most rounds. A feature that is undecided by then is tentative, and is not selected.
     n_resamples, cv, random_state, verbose
@@ -38,13 +43,16 @@ class BorutaSelector(Selector):
 
     Attributes
     ----------
-    support_ : a mask of the confirmed features
-    results_ : frame
-        A row for each feature: `selected`, `decision`, its `hits` in so many `rounds`, its mean
-        `importance` in them and, if resampled, `frequency`.
-    history_ : frame
-        A row for each round: the `best_shadow`'s importance, and the count of each decision.
+    support_ : boolean array
+        Whether each feature was confirmed.
+    results_ : DataFrame
+        A row for each feature, with `selected`, the `decision`, its `hits`, the `rounds` that it
+        took part in, its mean `importance` in them and, if there were resamples, `frequency`.
+    history_ : DataFrame
+        A row for each round, with the importance of the `best_shadow` and the count of each
+        decision so far.
     n_iter_ : int
+        The number of rounds that were run.
     """
 
     default_trees = 500

@@ -58,16 +58,22 @@ class Selector(GroupsOnRequest, SelectorMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, client: Any = None
     ) -> Self:
-        """Select on all the rows, and then on each resample to estimate the error.
+        """Select features on all the rows, and then on any resamples to estimate the error.
 
         Parameters
         ----------
         X, y, sample_weight
             As in `RandomForestClassifier.fit`.
-        groups : one label for each row, optional
-            Rows with the same label stay together in every bag, half, fold and resample.
+        groups : a label for each row, optional
+            Marks rows that are not independent, such as the samples of one patient. They stay
+            together whenever the rows are drawn or divided.
         client : dask.distributed.Client, optional
-            Share the resamples among its workers. The results are the same.
+            Share the resamples among this cluster's workers. The results are the same.
+
+        Returns
+        -------
+        self
+            The fitted selector.
         """
         check("n_resamples", self.n_resamples, count(0))
         check("cv", self.cv, count(2), NONE)
@@ -111,7 +117,10 @@ class Selector(GroupsOnRequest, SelectorMixin, BaseEstimator):
 
     @on_device_of_x
     def transform(self, X: Any) -> Any:
-        """The selected columns, found by name. A frame keeps its dtypes, a CUDA array its GPU."""
+        """X with only the selected columns, which are found by name if they have names.
+
+        A frame keeps its dtypes, and a CUDA array stays on its GPU.
+        """
         columns = self.get_support(indices=True)
         on_device = is_device_array(X)
         other_frame = is_from("polars", "DataFrame", X) or is_from("anndata", "AnnData", X)
@@ -132,12 +141,19 @@ class Selector(GroupsOnRequest, SelectorMixin, BaseEstimator):
 
     @property
     def error_(self) -> float:
-        """The error rate, mean squared error or 1 − C of selecting and then growing a forest."""
+        """The error to expect on new samples from a forest on the selected features.
+
+        It is an error rate, a mean squared error or 1 − C. It comes from repeating the whole
+        selection in each resample, so it exists only if `n_resamples` or `cv` is set.
+        """
         return self._assessed().error
 
     @property
     def baseline_error_(self) -> float:
-        """The error of always predicting the commonest class, the mean, or one risk."""
+        """The error of ignoring the features, to compare `error_` with.
+
+        That is the error of always predicting the commonest class, the mean, or the same risk.
+        """
         return self._assessed().baseline_error
 
     @property

@@ -37,23 +37,31 @@ def tune_max_features(
     random_state: Any = None,
     verbose: int = 0,
 ) -> Tuning:
-    """Compare the out-of-bag errors over a range of `max_features`.
+    """Find the best `max_features` (mtry), by comparing the out-of-bag errors of several values.
 
     Parameters
     ----------
-    X, y, sample_weight, groups, estimator, random_state, verbose
-        As in `BackwardSelector` and its `fit`. The default forest has 500 trees.
+    X, y, sample_weight, groups
+        As in `RandomForestClassifier.fit`.
+    estimator : a gpuforest forest, optional
+        Gives the other parameters of the forests. The default has 500 trees.
     values : list, optional
-        In any form that `max_features` takes. The default is every count for up to ten features,
-        and otherwise from an eighth to eight times the estimator's, by doubling.
+        The values to try, in any form that `max_features` takes. With up to ten features, the
+        default is every count. Otherwise it runs from an eighth of the estimator's value to eight
+        times that value, by doubling.
     n_repeats : int
-        The forests to average for each value.
+        How many forests to average for each value.
+    random_state, verbose
+        As in `BackwardSelector`.
 
     Returns
     -------
-    `best`, the value of least error, and a `table` of each value's `oob_error`, its `std_error`
-    over the rows, and its `spread` over the repeats. Of equal errors, the value nearest the
-    estimator's own wins. The least of several errors is a little optimistic.
+    best : int
+        The value with the lowest error. Of equal errors, the value nearest the estimator's own
+        wins.
+    table : DataFrame
+        Each value's `oob_error`, its `std_error` over the rows, and its `spread` over the repeats.
+        The lowest of several errors is a little optimistic.
     """
     check("n_repeats", n_repeats, count(1))
     check("verbose", verbose)

@@ -21,33 +21,36 @@ _HALVING, _GROWING = range(2)
 
 @public
 class VitaSelector(Selector):
-    """Tests each feature's hold-out importance, and controls the false discovery rate.
+    """Finds the relevant features of wide data at a chosen false discovery rate (Vita).
 
-    The null distribution comes from the features that score 0 or less, so it needs wide data in
-    which most features are noise.
+    The rows are halved. A forest is grown on each half, and permutation importance is measured on
+    the other. The features that score 0 or less show how noise scatters, which gives every feature
+    a p-value. So the method needs wide data in which most features are noise.
 
     Parameters
     ----------
     estimator : a gpuforest forest, optional
         As in `BackwardSelector`. The default has 2,000 trees.
     alpha : float
-        Select the features whose adjusted p-value is at most this.
+        The false discovery rate. Features whose adjusted p-value is at most this are selected.
     n_runs : int
-        The random halvings of the rows. With fewer than 1 / `alpha`, a lone feature cannot pass.
+        How many times the rows are halved at random. With fewer than 1 / `alpha`, the p-values are
+        too coarse for a single relevant feature to pass.
     average : bool
-        Score a feature by its mean over the halvings, and not by the first. The selection then
-        depends less on the seed, but the p-values are conservative and no longer uniform for noise.
+        Score each feature by its mean over all the halvings, and not by the first alone. The
+        selection then depends less on the seed, but the p-values are conservative.
     n_resamples, cv, random_state, verbose
         As in `BackwardSelector`, but by default nothing is resampled and there is no `error_`.
 
     Attributes
     ----------
-    support_ : a mask of the selected features
+    support_ : boolean array
+        Whether each feature was selected.
     pvalues_, adjusted_pvalues_ : arrays
-        Before and after the Benjamini–Hochberg adjustment.
-    results_ : frame
-        A row for each feature: `selected`, `importance`, `p_value`, `adjusted_p_value` and, if
-        resampled, `frequency`.
+        Each feature's p-value, before and after the Benjamini–Hochberg adjustment.
+    results_ : DataFrame
+        A row for each feature, with `selected`, `importance`, `p_value`, `adjusted_p_value` and, if
+        there were resamples, `frequency`.
     """
 
     default_trees = 2000
