@@ -1,5 +1,6 @@
 """How a stage tells what it found. Marked lines are gathered into the summary."""
 
+import time
 import traceback
 
 MARK = "=> "
@@ -15,6 +16,16 @@ def attempt(what, function, *args):
         function(*args)
     except Exception as error:
         traceback.print_exc()
-        headline(f"{what}: FAILED with {type(error).__name__}")
+        reason = str(error).strip().partition("\n")[0][:100]
+        headline(f"{what}: FAILED with {type(error).__name__}: {reason}")
         return False
     return True
+
+
+class Deadline:
+    def __init__(self, seconds):
+        self._end = time.monotonic() + seconds
+
+    @property
+    def seconds_left(self):
+        return self._end - time.monotonic()

@@ -1,150 +1,130 @@
-"""One workload on the GPU: warm, from host arrays to a fitted forest with its OOB results."""
+"""Timing a stage's jobs: warm, from host arrays to results on the host.
 
-import cProfile
-import pstats
+A job that would not fit in its share of the stage's time is done in part, such as for fewer trees,
+and its time is extrapolated and marked so.
+"""
+
 import statistics
-import sys
 import time
-from collections import Counter
-from unittest import mock
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
-from gpuforest_kernels.cuda_backend.runtime import Kernel, open_device
+import pandas as pd
+from gpuforest_kernels.cuda_backend.runtime import open_device
+from joblib import cpu_count
 
-from benchmarks.expression import microarrays
-from benchmarks.gpu import rivals
+from benchmarks.gpu.jobs import JOBS
+from benchmarks.gpu.profiling import show_profile
 from benchmarks.gpu.report import attempt, headline
-from benchmarks.gpu.targets import (
-    N_REGULATORS,
-    NETWORK,
-    PREDICTION,
-    PROXIMITIES,
-    SHAP,
-    TARGETS,
-    make_workload,
-    scaled,
-)
-from benchmarks.peers import GpuForest
-from gpuforest import infer_network
+from gpuforest.data.device import to_host
 
-_MOST_ROUNDS = 5
-_ENOUGH_SECONDS = 2
-_COMPARED_GENES = 32  # whose edges the CPU finds too
-_COMPARED_ROWS = 32  # whose SHAP values the CPU computes too
+MOST_ROUNDS = 5
+SPEED_UP_GOAL = 10  #: Over the Numba backend on 16 cores, for the jobs that have a goal.
+_ENOUGH_SECONDS = 1.5  # of rounds, or of work to profile
+_RUNS = 3  # that a job's time on one backend should have room for
+_COMPILING_SCALE = 0.005
 
 
-def fit(name, scale):
-    """Whether all went through. Missing a target is reported, and is not a failure."""
-    workload = make_workload(name, TARGETS[name], scale)
-    (n_rows, n_features), model = workload.X.shape, GpuForest(workload, -1, "cuda")
-    n_predicted = scaled(PREDICTION.n_rows, scale, 40) if name == "tall" else 0
-    headline(f"{n_rows:,} x {n_features:,}, {workload.n_trees:,} trees")
-    seconds = measure("fit", model.fit, TARGETS[name].seconds)
-    headline(f"OOB error {model.forest.oob_error_:.4f}, {model.forest.n_nodes_:,} nodes")
+class Timing(NamedTuple):
+    seconds: float  # for the whole job
+    count: int  # of its units that were done
+    result: Any
 
-    def predict():
-        measure(f"predict {n_predicted:,} rows", model.predictor(n_predicted), PREDICTION.seconds)
+    def describe(self, job):
+        part = f" (extrapolated from {self.count:,} {job.unit})" if self.count < job.size else ""
+        return f"{self.seconds:.3g} s{part}"
 
-    def importance():
-        analysis = model.forest.analyze(workload.X, workload.y)
-        measure("permutation importance", analysis.permutation_importance, seconds)
 
-    passed = [attempt("predict", predict)] if n_predicted else []
-    passed.append(attempt("permutation importance", importance))
-    passed += [attempt(each.name, each.time, model, n_predicted) for each in rivals.RIVALS]
+def time_jobs(stage, scale, deadline):
+    """Whether all went through and agreed. Missing a goal is reported, and is not a failure."""
+    jobs, on_gpu = list(JOBS[stage](scale)), {}
+
+    def time_gpu(job, seconds):
+        timing = measure(job, "cuda", seconds)._replace(result=None)
+        on_gpu[job.what], verdict = timing.seconds, ""
+        if job.goal:
+            missed = f"missed by {timing.seconds / job.goal:.1f}x"
+            verdict = (
+                f"; the goal of {job.goal} s is {'met' if timing.seconds <= job.goal else missed}"
+            )
+        headline(f"{job.what}: {timing.describe(job)}{verdict}")
+        count = int(job.size * _ENOUGH_SECONDS / timing.seconds)
+        count = min(max(count, job.fewest), timing.count)
+        print(f"  the profile is of {count:,} of {job.size:,} {job.unit}" * (count < job.size))
+        show_profile(lambda: job.run("cuda", count))
+
+    def time_cpu(job, seconds):
+        timing = measure(job, "numba", seconds)
+        text = f"{job.what.partition(', ')[0]}, by Numba on {cpu_count()} threads: "
+        text += timing.describe(job)
+        if job.what in on_gpu:
+            text += f"; the GPU is {timing.seconds / on_gpu[job.what]:.1f}x as fast"
+            text += f" (goal {SPEED_UP_GOAL}x)" if job.goal else ""
+        headline(text)
+        if not agree(job.run("cuda", timing.count), timing.result, job.is_exact):
+            raise AssertionError("the GPU's result is not the CPU's")
+
+    # All the GPU's times come first, so that nothing on the CPU can cost one of them.
+    steps, passed = [(step, job) for step in (time_gpu, time_cpu) for job in jobs], []
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of too few trees
+        for done, (step, job) in enumerate(steps):
+            seconds = deadline.seconds_left / (len(steps) - done) / _RUNS
+            passed.append(attempt(job.what, step, job, seconds))
+    if all(passed):
+        headline("the two backends' results agree")
     return all(passed)
 
 
-def proximities(scale):
-    workload = make_workload("tall", PROXIMITIES, scale)
-    model = GpuForest(workload, -1, "cuda")
-    model.X = open_device().xp.asarray(workload.X)
-    model.fit()
-    # An analysis keeps its factors, so each round needs a new one.
-    analyses = [model.forest.analyze(model.X, workload.y) for _ in range(_MOST_ROUNDS + 1)]
-    what = f"dense, {len(workload.X):,} rows, {workload.n_trees:,} trees"
-    measure(what, lambda: analyses.pop().proximity().to_dense(), PROXIMITIES.seconds)
-    return True
+def compile_numba(scale):
+    """Do a little of every job, which leaves the Numba backend's kernels in its cache."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        jobs = [job for stage in JOBS.values() for job in stage(_COMPILING_SCALE * scale)]
+        return all([attempt(job.what, job.run, "numba", job.size) for job in jobs])
 
 
-def shap_values(scale):
-    """Whether they add up, and equal those of the CPU. No self-check covers their kernel."""
-    workload = make_workload("tall", TARGETS["tall"], scale)
-    model = GpuForest(workload, -1, "cuda")
-    model.fit()
-    forest, rows, found = model.forest, workload.X[: scaled(SHAP.n_rows, scale, 40)], {}
-    what = f"SHAP values of {len(rows):,} rows, {forest.n_nodes_:,} nodes"
-    measure(what, lambda: found.update(values=forest.shap_values(rows)), SHAP.seconds)
-    total = found["values"].sum(axis=1) + forest.expected_value_
-    missed = np.abs(total - forest.predict_proba(rows)).max()
-    on_cpu = forest.set_params(backend="numba").shap_values(rows[:_COMPARED_ROWS])
-    differing = np.abs(found["values"][:_COMPARED_ROWS] - on_cpu).max()
-    headline(f"they add up to {missed:.1e}, and differ from the CPU's by {differing:.1e}")
-    return bool(missed < 1e-9 and differing < 1e-9)
+def measure(job, backend, most_seconds):
+    """Do more and more of the job, until it is all done or a run nears `most_seconds`."""
+    count, runs = min(job.fewest, job.size), []
+    first = timed(job.run, backend, count)[0]  # which may compile, or fit what the job needs
+    while True:
+        seconds, result = timed(job.run, backend, count)
+        runs.append((count, seconds))
+        if count == job.size or (len(runs) > 1 and 2 * seconds > most_seconds):
+            break
+        count, result = min(count * max(2, int(most_seconds / seconds)), job.size), None
+    rounds = [seconds]
+    while len(rounds) < MOST_ROUNDS and sum(rounds) + seconds < min(_ENOUGH_SECONDS, most_seconds):
+        rounds.append(timed(job.run, backend, count)[0])
+    print(f"  {backend}: first run {first:.2f} s; rounds of {count:,}: {np.round(rounds, 4)}")
+    # The first round of a size also fills the memory pool, so later ones count if there are any.
+    seconds = statistics.median(rounds[1:] or rounds)
+    if count < job.size:  # along the line through the last two sizes, as some costs are fixed
+        fewer, quicker = runs[-2]
+        seconds += max(seconds - quicker, 0) / (count - fewer) * (job.size - count)
+    return Timing(seconds, count, result)
 
 
-def network(scale):
-    """Whether the edges into some of the genes are those that the CPU finds."""
-    n_genes, n_trees = scaled(NETWORK.n_features, scale, 4), scaled(NETWORK.n_trees, scale, 2)
-    X, found = microarrays(scaled(NETWORK.n_rows, scale, 40), n_genes), {}
-    regulators = range(scaled(N_REGULATORS, scale, 3))
-
-    def infer(backend, targets=None):
-        edges = infer_network(X, regulators, targets, n_trees, backend=backend, random_state=0)
-        found[backend] = edges
-
-    what = f"network of {len(X):,} samples, {n_genes:,} genes, {len(regulators)} regulators"
-    seconds = measure(f"{what}, {n_trees:,} trees", lambda: infer("cuda"), NETWORK.seconds)
-    some = range(0, n_genes, -(-n_genes // _COMPARED_GENES))
-    infer("numba", [0])  # which loads or compiles its kernels
-    on_cpu = seconds_of(lambda: infer("numba", some)) * n_genes / len(some)
-    own = found["cuda"][found["cuda"]["target"].isin(found["numba"]["target"])]
-    same = own.reset_index(drop=True).equals(found["numba"])
-    headline(
-        f"the CPU would take {on_cpu:.3g} s, {on_cpu / seconds:.1f}x, going by {len(some)} genes; "
-        f"their edges {'are the same' if same else 'DIFFER'}"
-    )
-    return same
-
-
-def measure(what, function, target):
-    """The median seconds of warm rounds. The last of the rounds shows where the time goes."""
-    first, rounds = seconds_of(function), []
-    while len(rounds) < _MOST_ROUNDS - 1 and sum(rounds) < _ENOUGH_SECONDS:
-        rounds.append(seconds_of(function))
-    median = statistics.median(rounds)
-    verdict = "met" if median <= target else f"missed by {median / target:.1f}x"
-    headline(f"{what}: {median:.3f} s (target {target:.3g} s, {verdict}; first {first:.2f} s)")
-    print(f"  rounds: {np.round(rounds, 4).tolist()}")
-    show_profile(function)
-    return median
-
-
-def seconds_of(function):
+def timed(function, *args):
+    """The seconds that a call and its work on the GPU take, and its result."""
     start = time.perf_counter()
-    function()
+    result = function(*args)
     open_device().synchronize()
-    return time.perf_counter() - start
+    return time.perf_counter() - start, result
 
 
-def show_profile(function):
-    """Our kernels by CUDA events; then Python functions, with CuPy's calls and any waiting."""
-    cuda, launch, spans = open_device().xp.cuda, Kernel.__call__, []
+def agree(found, expected, is_exact):
+    """For two forests, two tables or two arrays."""
+    if hasattr(expected, "fitted_forest_"):
+        pairs = zip(*(_arrays_of(each.fitted_forest_) for each in (found, expected)), strict=True)
+        return all(np.array_equal(*pair) for pair in pairs)
+    if isinstance(expected, pd.DataFrame):
+        return found.equals(expected)
+    found, expected = np.asarray(to_host(found)), np.asarray(expected)
+    tolerance = 0 if is_exact else 1e-9 * np.abs(expected).max()
+    return found.shape == expected.shape and bool(np.abs(found - expected).max() <= tolerance)
 
-    def timed(kernel, grid, block, *args, **options):
-        start, end = cuda.Event(), cuda.Event()
-        start.record()
-        launch(kernel, grid, block, *args, **options)
-        end.record()
-        small = kernel.name == "grow_subtrees" and args[-1] == 1
-        spans.append((kernel.name + " (small nodes)" * small, start, end))
 
-    with mock.patch.object(Kernel, "__call__", timed), cProfile.Profile() as profile:
-        seconds = seconds_of(function)
-    milliseconds, counts = Counter(), Counter(name for name, *_ in spans)
-    for name, start, end in spans:
-        milliseconds[name] += cuda.get_elapsed_time(start, end)
-    print(f"  our kernels took {milliseconds.total():.1f} of {1e3 * seconds:.1f} ms:")
-    for name, total in milliseconds.most_common():
-        print(f"  {total:10.2f} ms {counts[name]:6} x {name}")
-    pstats.Stats(profile, stream=sys.stdout).strip_dirs().sort_stats("tottime").print_stats(8)
+def _arrays_of(forest):
+    out_of_bag = [] if isinstance(forest.oob, str) else [forest.oob.predictions]
+    return [*forest.trees, *(np.nan_to_num(votes, nan=-np.inf) for votes in out_of_bag)]

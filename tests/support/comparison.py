@@ -114,21 +114,32 @@ def outcome(results):
 
 
 def compare_forests(seed, backend, thread_counts=(1,), most_rows=900, most_trees=4):
-    """The trees, the out-of-bag results, the predictions, and one of the `ANALYSES`."""
+    """`compare_case` for the case, the form of its table and the analysis that `seed` draws."""
     case, rng = any_case(seed, most_rows, most_trees), np.random.default_rng([seed, 4])
     form, analysis = draw_form(rng), pick(rng, *ANALYSES)
-    rows = np.concatenate([case.X, case.X_new])
     print(case.kind.__name__, case.X.shape, form, analysis.__name__, case.parameters)
+    compare_case(case, backend, form, (analysis,), thread_counts)
+
+
+def compare_case(case, backend, form="dense", analyses=(), thread_counts=(1,)):
+    """Compare the trees, the out-of-bag results, the predictions, and some of the `ANALYSES`.
+
+    Returns the reasons for which both backends refused an analysis, such as no out-of-bag rows.
+    """
+    rows = np.concatenate([case.X, case.X_new])
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         expected = case.fit(backend="numpy", n_jobs=1)
-        exact, rounded = outcome(forecasts(expected, case)), outcome(analysis(expected, case))
+        exact = outcome(forecasts(expected, case))
+        rounded = [outcome(analysis(expected, case)) for analysis in analyses]
         with table_in(form) as convert:
             case = replace(case, X=convert(case.X), X_new=convert(case.X_new))
             for n_jobs in thread_counts:
                 found = case.fit(backend=backend, n_jobs=n_jobs)
                 assert_same_forest(found, expected, rows, convert(rows))
             np.testing.assert_equal(outcome(forecasts(found, case)), exact)
-            _assert_same_to_rounding(outcome(analysis(found, case)), rounded, case.y)
+            for analysis, wanted in zip(analyses, rounded, strict=True):
+                _assert_same_to_rounding(outcome(analysis(found, case)), wanted, case.y)
+    return [reason for _, reason in (exact, *rounded) if reason]
 
 
 def _assert_same_to_rounding(found, expected, y):
@@ -148,23 +159,30 @@ def compare_many_targets(seed, backend, n_jobs=1, most_rows=257):
     X, form = X.astype(pick(rng, np.float32, np.float64)), draw_form(rng)
     options = {"n_estimators": int(rng.integers(1, 4)), "random_state": seed}
     options["max_features"] = pick(rng, "sqrt", 1, None)
-    reference, tested = {"backend": "numpy", "n_jobs": 1}, {"backend": backend, "n_jobs": n_jobs}
+    if rng.random() < 0.5:
+        X[rng.random(X.shape) < 0.1] = np.nan
+        compare_fills(X, backend, form, n_jobs, categorical_features=categorical, **options)
+    else:
+        X = np.nan_to_num(X)
+        X[0, :2] = -7  # so that two genes vary
+        options |= {"extra_trees": rng.random() < 0.5, "min_samples_leaf": pick(rng, 1, 1, 3)}
+        compare_networks(X, backend, form, n_jobs, **options)
+
+
+def compare_fills(X, backend, form="dense", n_jobs=1, **options):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        if rng.random() < 0.5:
-            X[rng.random(X.shape) < 0.1] = np.nan
-            options |= {"categorical_features": categorical, "max_iter": 2}
-            expected = ForestImputer(**options, **reference).fit(X)
-            with table_in(form):
-                found = ForestImputer(**options, **tested).fit(X)
-                filled = found.transform(X[:9])
-            assert_array_equal(found.donors_, expected.donors_)
-            assert_array_equal(found.oob_error_, expected.oob_error_)
-            assert_array_equal(filled, expected.transform(X[:9]))
-        else:
-            X = np.nan_to_num(X)
-            X[0, :2] = -7  # so that two genes vary
-            options |= {"extra_trees": rng.random() < 0.5, "min_samples_leaf": pick(rng, 1, 1, 3)}
-            expected = infer_network(X, **options, **reference)
-            with table_in(form) as convert:
-                found = infer_network(convert(X), **options, **tested)
-            assert_frame_equal(found, expected, check_exact=True)
+        expected = ForestImputer(max_iter=2, backend="numpy", n_jobs=1, **options).fit(X)
+        with table_in(form):
+            found = ForestImputer(max_iter=2, backend=backend, n_jobs=n_jobs, **options).fit(X)
+            filled = found.transform(X[:9])
+    assert_array_equal(found.donors_, expected.donors_)
+    assert_array_equal(found.oob_error_, expected.oob_error_)
+    assert_array_equal(filled, expected.transform(X[:9]))
+
+
+def compare_networks(X, backend, form="dense", n_jobs=1, **options):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        expected = infer_network(X, backend="numpy", n_jobs=1, **options)
+        with table_in(form) as convert:
+            found = infer_network(convert(X), backend=backend, n_jobs=n_jobs, **options)
+    assert_frame_equal(found, expected, check_exact=True)

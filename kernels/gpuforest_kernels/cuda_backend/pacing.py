@@ -12,6 +12,7 @@ import numpy as np
 from .runtime import Define, Device
 
 THREADS = 256  #: In a block of a kernel that has a thread for each item.
+MOST_BLOCKS = 2**31 - 1  #: In a launch, by CUDA's own limit.
 
 
 def launch_slices(
@@ -22,7 +23,7 @@ def launch_slices(
     first = 0
     while first < count:
         if through is None:
-            stop = first + int(min(device.launch_steps / steps, count))
+            stop = first + int(min(device.launch_steps / steps, count, MOST_BLOCKS))
         else:
             done = through[first - 1] if first else 0
             stop = int(through.searchsorted(done + device.launch_steps, "right"))

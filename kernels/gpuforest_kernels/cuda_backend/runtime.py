@@ -205,12 +205,6 @@ class Device:
         """Room for `count` C structs of `n_bytes`, which only kernels read."""
         return self.xp.empty(count * n_bytes, np.uint8)
 
-    def starts(self, sizes: Any) -> Any:
-        """Where each of some consecutive runs starts, and where the last ends."""
-        edges = self.xp.zeros(len(sizes) + 1, np.int64)
-        edges[1:] = self.xp.cumsum(sizes, dtype=np.int64)
-        return edges
-
     def synchronize(self) -> None:
         """Wait for the work queued on this thread's stream."""
         with self:
@@ -232,20 +226,23 @@ class Device:
                     module.load(_cached_binary(Program.read(file, defines), self.capability))
                     self._modules[variant] = module
                 function = self._modules[variant].get_function(name)
-                self._kernels[name, variant] = Kernel(self, name, function)
+                self._kernels[name, variant] = Kernel(self, name, defines, function)
         return self._kernels[name, variant]
 
 
 class Kernel:
     """``kernel(grid, block, *args, shared=0)`` queues a launch on the current stream.
 
-    `shared` is the dynamic shared memory in bytes, at most `max_shared`.
+    `shared` is the dynamic shared memory in bytes, at most `max_shared`. `defines` are those that
+    its file was compiled with.
     """
 
-    def __init__(self, device: Device, name: str, function: Any) -> None:
+    def __init__(
+        self, device: Device, name: str, defines: Mapping[str, Define], function: Any
+    ) -> None:
         driver = device.xp.cuda.driver
         static = driver.funcGetAttribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.ptr)
-        self.name = name
+        self.name, self.defines = name, defines
         self.max_shared: int = device.shared_bytes - static
         self._device = device
         self._function = function
@@ -255,6 +252,18 @@ class Kernel:
         driver.funcSetAttribute(
             function.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared
         )
+
+    def resources(self) -> tuple[int, int, int]:
+        """A thread's registers and bytes of local memory, and a block's bytes of static shared."""
+        driver = self._device.xp.cuda.driver
+        registers, local = (
+            driver.funcGetAttribute(attribute, self._function.ptr)
+            for attribute in (
+                driver.CU_FUNC_ATTRIBUTE_NUM_REGS,
+                driver.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+            )
+        )
+        return registers, local, self._device.shared_bytes - self.max_shared
 
     def __call__(self, grid: Extent, block: Extent, *args: Any, shared: int = 0) -> None:
         grid, block = _extent(grid), _extent(block)

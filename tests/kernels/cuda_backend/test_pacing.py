@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from gpuforest import RandomForestClassifier
 from tests.kernels.cuda_backend.cases import fit_and_compare, make_case, shrink_node_sizes
 from tests.support.cases import Case, trees_of
-from tests.support.emulation import emulate_cuda
+from tests.support.emulation import driver, emulate_cuda
 
 
 @pytest.fixture
@@ -51,6 +51,14 @@ def test_uneven_items_fill_each_launch_as_far_as_they_may():
         device.launch_steps = 10
         assert [run.stop for run in launch_slices(device, 8, steps)] == [2, 3, 4, 7, 8]
         assert [run.stop for run in launch_slices(device, 8, steps, least=3)] == [3, 6, 8]
+
+
+def test_a_card_that_is_not_paced_still_keeps_to_the_largest_grid():
+    with emulate_cuda(capability=(9, 0)):
+        assert [run.stop for run in launch_slices(open_device(), 2**31 + 5, 1)] == [
+            driver.MAX_GRID[0],
+            2**31 + 5,
+        ]
 
 
 def rows_in(nodes, count):

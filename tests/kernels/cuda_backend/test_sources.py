@@ -9,39 +9,25 @@ from gpuforest_kernels.cuda_backend import pacing
 from gpuforest_kernels.cuda_backend.grow import grower
 from gpuforest_kernels.cuda_backend.runtime import SOURCES
 
+from tests.kernels.cuda_backend.builds import BUILDS, each_build
 from tests.support.emulation import nvrtc
 
-# The least code and the most. The other two builds have part of each.
-SEARCHES = [{"CATEGORIES": most, "ALL_OPTIONS": most} for most in (False, True)]
-MATRICES = "CodeMatrix", "Matrix<float>", "Matrix<double>"
-VARIANTS = {
-    "encode.cu": [{"REAL": real} for real in ("float", "double")],
-    "explain/importance.cu": [{}],
-    "explain/proximity.cu": [{"THREADS": pacing.THREADS}],
-    "explain/shap.cu": [{}],
-    "grow/large_nodes.cu": [grower.LARGE | search for search in SEARCHES],
-    "grow/numbering.cu": [{}],
-    "grow/sampling.cu": [{}],
-    "grow/subtrees.cu": [
-        size | each for size in (grower.MEDIUM, grower.SMALL) for each in SEARCHES
-    ],
-    "predict/quantiles.cu": [{"THREADS": 32}],
-    "predict/traversal.cu": [{"MATRIX": matrix} for matrix in MATRICES],
-    "predict/voting.cu": [{}],
-}
 BLOCK_REGISTERS, STATIC_SHARED_BYTES = 64 * 1024, 48 * 1024
 MOST_SPILLED_BYTES = 256  # and only in kernels that trade them for more resident blocks
 
 
-def test_every_file_lists_its_variants():
-    assert {path.relative_to(SOURCES).as_posix() for path in SOURCES.rglob("*.cu")} == set(VARIANTS)
+def test_every_file_lists_its_builds():
+    assert {path.relative_to(SOURCES).as_posix() for path in SOURCES.rglob("*.cu")} == set(BUILDS)
 
 
 def builds():
-    """The builds with all options are slow to compile, so each gets one architecture."""
+    """Of a growing kernel, the builds with the least code and the most; the others lie between.
+
+    Those with the most are slow to compile, so each gets one architecture.
+    """
     in_turn = itertools.cycle(nvrtc.ARCHITECTURES)
-    for file, variants in VARIANTS.items():
-        for defines in variants:
+    for file, defines in each_build():
+        if defines.get("CATEGORIES") == defines.get("ALL_OPTIONS"):
             for each in [next(in_turn)] if defines.get("ALL_OPTIONS") else nvrtc.ARCHITECTURES:
                 name = "-".join(map(str, [file, *defines.values(), each]))
                 yield pytest.param(file, defines, each, id=name)

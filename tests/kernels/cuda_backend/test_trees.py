@@ -1,4 +1,4 @@
-"""Each path through the kernels gives NumPy's results. The GPU check sanitizes these tests too."""
+"""The growing kernels' rarer paths give NumPy's trees. The GPU check sanitizes these tests too."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from gpuforest_kernels.cuda_backend import transfer
 from gpuforest_kernels.cuda_backend.backend import CudaBackend
 from gpuforest_kernels.cuda_backend.runtime import open_device
 from gpuforest_kernels.structures import LEAF
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from gpuforest.forest.backends.self_check import Check, wrong_cases
 from tests.kernels.cuda_backend.cases import fit_and_compare, make_case, shrink_node_sizes
@@ -23,30 +23,6 @@ GROWING_KERNELS = {
     ("split_nodes", 512),
     ("grow_subtrees", 32),
 }
-
-
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"n_classes": 2},
-        {"n_classes": 4, "gaps": 0.1, "criterion": "entropy", "min_samples_leaf": 3},
-        {"n_classes": 40, "min_samples_split": 30},
-        {"n_classes": 0, "gaps": 0.1, "min_samples_split": 10},
-        {"n_classes": 3, "n_levels": 8, "gaps": 0.05, "criterion": "twoing"},
-        {"n_classes": 3, "n_levels": 20, "class_weight": "balanced_subsample"},
-        {"n_classes": 0, "n_levels": 300, "min_samples_split": 20},
-        {"n_classes": 0, "criterion": "poisson", "gaps": 0.1},
-        {"n_classes": 0, "criterion": "poisson", "n_levels": 20, "min_samples_leaf": 2},
-        {"n_classes": 2, "criterion": "hellinger", "gaps": 0.1, "min_samples_leaf": 2},
-        {"n_classes": 2, "criterion": "hellinger", "n_levels": 20},
-    ],
-    ids=lambda settings: "-".join(map(str, settings.values())),
-)
-def test_every_size_of_node(settings, launches, monkeypatch):
-    shrink_node_sizes(monkeypatch)
-    fit_and_compare(make_case(n_rows=600, **settings))
-    assert set(+launches) >= GROWING_KERNELS
-    assert launches["grow_subtrees", 32] >= 2 * launches["make_roots", 512]
 
 
 @pytest.mark.parametrize(
@@ -114,19 +90,6 @@ def test_a_node_becomes_a_leaf_just_after_the_search_of_many_levels():
     # The allowance for many levels reads the classes' totals, which making a leaf clears.
     options = {"max_features": None, "min_impurity_decrease": 0.08, "n_estimators": 40}
     fit_and_compare(make_case(n_rows=60, n_levels=20, criterion="entropy", **options))
-
-
-def test_importance_and_proximities():
-    case = make_case(n_rows=40, n_levels=4, gaps=0.1, n_estimators=4)
-
-    def results(backend):
-        analysis = case.fit(backend=backend).analyze(case.X, case.y)
-        proximity = analysis.proximity()
-        found = analysis.permutation_importance().importance, analysis.local_importance()
-        return *found, proximity.to_dense(), proximity.neighbors(3).indices, proximity @ case.y
-
-    for found, expected in zip(results("cuda"), results("numpy"), strict=True):
-        assert_allclose(found, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("scope", ["numeric", "categorical"])

@@ -23,7 +23,7 @@ import pytest
 
 from .machine import KernelError, Machine, machines
 
-__all__ = ["KernelError", "Machine", "emulate_cuda", "emulated_cuda"]
+__all__ = ["KernelError", "Machine", "emulate_cuda", "emulated_cuda", "without_self_check"]
 
 
 @contextlib.contextmanager
@@ -36,12 +36,7 @@ def emulate_cuda(self_check=False, **settings):
         pytest.skip("the CUDA emulation needs g++")
     if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
         pytest.skip("the CUDA emulation needs Linux on x86-64 or AArch64")
-    from gpuforest.forest.backends import choice as backends
-
     from .namespace import cupy
-
-    def passes(name, check, required, checked=backends._passes):
-        return checked(name, check if self_check or name == "numba" else None, required)
 
     outer = sys.modules.get("cupy")
     machines.append(Machine(**settings))
@@ -50,12 +45,22 @@ def emulate_cuda(self_check=False, **settings):
         # The stand-in's binaries must stay out of the real cache.
         with (
             mock.patch.dict(os.environ, CUPY_CACHE_IN_MEMORY="1"),
-            mock.patch.object(backends, "_passes", passes),
+            contextlib.nullcontext() if self_check else without_self_check(),
         ):
             yield machines[-1]
     finally:
         _replace_cupy(cupy, outer)
         machines.pop()
+
+
+def without_self_check():
+    """A context in which the CUDA backend is used without passing its self-check first."""
+    from gpuforest.forest.backends import choice as backends
+
+    def passes(name, check, required, checked=backends._passes):
+        return checked(name, check if name == "numba" else None, required)
+
+    return mock.patch.object(backends, "_passes", passes)
 
 
 @pytest.fixture

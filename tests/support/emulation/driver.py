@@ -17,7 +17,7 @@ DEFAULT_SHARED_BYTES = 48 * 1024
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_ARGUMENT_BYTES = 4096
-SHARED_SIZE, MAX_DYNAMIC_SHARED_SIZE = 1, 8
+SHARED_SIZE, LOCAL_SIZE, NUM_REGS, MAX_DYNAMIC_SHARED_SIZE = 1, 3, 4, 8
 
 
 class CUDARuntimeError(RuntimeError):
@@ -206,7 +206,8 @@ class Function:
 
 def _get_attribute(attribute, f):
     # Static shared memory is known only once a kernel runs. The scheduler checks the total then.
-    return {SHARED_SIZE: 0, MAX_DYNAMIC_SHARED_SIZE: f.max_dynamic}[attribute]
+    unknown = dict.fromkeys((SHARED_SIZE, LOCAL_SIZE, NUM_REGS), 0)
+    return (unknown | {MAX_DYNAMIC_SHARED_SIZE: f.max_dynamic})[attribute]
 
 
 def _set_attribute(f, attribute, value):
@@ -240,6 +241,8 @@ cuda = SimpleNamespace(
     ),
     driver=SimpleNamespace(
         CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES=SHARED_SIZE,
+        CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES=LOCAL_SIZE,
+        CU_FUNC_ATTRIBUTE_NUM_REGS=NUM_REGS,
         CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES=MAX_DYNAMIC_SHARED_SIZE,
         funcGetAttribute=_get_attribute,
         funcSetAttribute=_set_attribute,

@@ -29,9 +29,10 @@ from ...structures import (
     TreeParameters,
     Trees,
 )
+from ...trees import starts
 from ..arguments import Struct
 from ..code_matrix import codes_struct
-from ..pacing import for_each, launch_slices
+from ..pacing import MOST_BLOCKS, for_each, launch_slices
 from ..runtime import Device, Extent
 
 MOST_MEDIUM = 4096
@@ -91,7 +92,7 @@ class Grower:
         n_slots = max(1, min(useful, candidates.max_features, scratch_bytes // (2 * n_positions)))
         # Every level and "missing" have a place in shared memory, or else in the workspace.
         level_pitch = MARGIN + (encoded.n_levels + 4) // 4 * 4 if encoded.n_levels >= BUCKETS else 0
-        self.most_blocks = 2**31 - 1
+        self.most_blocks = MOST_BLOCKS
         if level_pitch:
             fitting = scratch_bytes // (4 * LEVEL_ARRAYS * level_pitch)
             self.most_blocks = max(1, min(n_positions, 32 * device.sm_count, fitting))
@@ -250,7 +251,7 @@ class Grower:
         arguments = ws, leaves_through, trees, cuts, above, source
         for_each(device, "grow/numbering.cu", "number_nodes", ws.n_positions, 8, *arguments)
         if n_entries:
-            target = device.starts(trees.n_entries)
+            target = starts(trees.n_entries, xp)
             copying = n_entries / n_nodes, ws, trees, n_nodes, source, target
             for_each(device, "grow/numbering.cu", "copy_entries", n_nodes, *copying)
             trees = trees._replace(entry_start=target[node_start])

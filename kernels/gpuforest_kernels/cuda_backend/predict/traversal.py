@@ -8,7 +8,7 @@ import numpy as np
 
 from ...code_matrix import CodeMatrix
 from ...structures import Array, Trees
-from ...trees import select
+from ...trees import select, starts
 from ..arguments import C_TYPES, matrix_struct
 from ..code_matrix import codes_struct
 from ..pacing import THREADS, for_each, launch_slices
@@ -17,8 +17,8 @@ from ..transfer import upload
 
 _SOURCE = "predict/traversal.cu"
 _PACKED_NODE = 16  # the size of the struct
-#: A node's five uploaded fields, its struct, and its `first_entry` with the sum that makes it.
-_NODE_BYTES = 19 + _PACKED_NODE + 2 * 8
+#: A node's five uploaded fields, its struct, and its `first_entry`.
+_NODE_BYTES = 19 + _PACKED_NODE + 8
 _ENTRY_BYTES = 10
 
 
@@ -34,7 +34,7 @@ def pack(device: Device, trees: Trees, cuts: Array | None) -> PackedTrees:
     walked = trees._replace(weight=None, decrease=None)
     walked = Trees(*(None if field is None else upload(device, field) for field in walked))
     n_nodes = len(trees.feature)
-    first_entry = device.starts(walked.n_entries) if len(trees.item) else None
+    first_entry = starts(walked.n_entries, device.xp) if len(trees.item) else None
     depth = _typical_depth(trees) if device.is_paced else 1.0
     packed = PackedTrees(device.structs(n_nodes, _PACKED_NODE), first_entry, walked, depth)
     for_each(device, _SOURCE, "pack", n_nodes, 1, packed, n_nodes, cuts, MATRIX="CodeMatrix")

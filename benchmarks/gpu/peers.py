@@ -1,6 +1,6 @@
-"""The same workload in other libraries, cut down where it would take too long and scaled back.
+"""The same fits in other libraries, cut down where it would take too long and scaled back.
 
-Times are scaled in proportion to trees and rows. That is kind to a rival given fewer rows, and
+Times are scaled in proportion to trees and rows. That is kind to a peer given fewer rows, and
 unkind, by its fixed costs, to one given fewer trees.
 """
 
@@ -9,15 +9,15 @@ import time
 from dataclasses import dataclass, replace
 
 import numpy as np
-from gpuforest_kernels.trees import select
 from joblib import cpu_count
 
-from benchmarks.gpu.report import headline
-from benchmarks.peers import Contender, GpuForest, ScikitLearn
+from benchmarks.gpu.jobs import FITS, scaled, workload
+from benchmarks.gpu.report import attempt, headline
+from benchmarks.peers import Contender, ScikitLearn
 from gpuforest.forest.growth import cells_per_tree
-from tests.support.cases import assert_same_trees, trees_of
 
-SECONDS = 5  # that a rival's fit should take
+SECONDS = 3  # that a peer's fit should take
+_LAST_FIT_SECONDS = 15  # before the deadline, no further workload is started
 
 
 class Cuml(Contender):
@@ -35,35 +35,28 @@ class Cuml(Contender):
 
 
 @dataclass(frozen=True)
-class Rival:
+class Peer:
     name: str
     module: str
     kind: type
     speed: float  # a guess at the cells that it searches in a second, for each core
     most_trees: int
 
-    def time(self, ours, n_predicted):
-        """Report the fit, and the prediction of so many rows, of the workload that `ours` fit."""
-        if importlib.util.find_spec(self.module) is None:
-            headline(f"{self.name}: not installed")
-            return
-        whole, cores = ours.workload, cpu_count()
+    def time(self, whole, n_predicted):
+        """Report the fit of a workload, and the prediction of so many rows."""
+        cores = cpu_count()
         part = self.affordable(whole, cores)
         warm_up = self.kind(replace(part, X=part.X[:300], y=part.y[:300], n_trees=2), cores)
         warm_up.fit()
         warm_up.predictor(1)()
         model, more_trees = self.kind(part, cores), whole.n_trees / part.n_trees
         seconds = _seconds(model.fit) * more_trees * len(whole.X) / len(part.X)
-        text = f"{self.name}: fit {seconds:.3f} s"
+        text = f"{whole.name} by {self.name}: fit {seconds:.3f} s"
         if n_predicted:
             text += f", predict {_seconds(model.predictor(n_predicted)) * more_trees:.3f} s"
         if (part.n_trees, len(part.X)) != (whole.n_trees, len(whole.X)):
             text += f" (scaled from {part.n_trees:,} trees on {len(part.X):,} rows)"
         headline(text)
-        if self.kind is GpuForest and len(part.X) == len(whole.X):
-            grown = select(trees_of(ours.forest), 0, part.n_trees)
-            assert_same_trees(grown, trees_of(model.forest))
-            headline(f"{self.name}: its {part.n_trees:,} trees are the GPU's, bit for bit")
 
     def affordable(self, whole, cores):
         """As many trees as there is time for, and fewer rows if one for each core is too many."""
@@ -79,8 +72,20 @@ def _seconds(function):
     return time.perf_counter() - start
 
 
-RIVALS = (
-    Rival("Numba backend", "numba", GpuForest, 2e8, 10_000),
-    Rival("scikit-learn", "sklearn", ScikitLearn, 1.5e7, 1_000),
-    Rival("cuML", "cuml", Cuml, 2e8, 200),
+PEERS = (
+    Peer("cuML", "cuml", Cuml, 2e8, 200),
+    Peer("scikit-learn", "sklearn", ScikitLearn, 1.5e7, 1_000),
 )
+
+
+def time_peers(scale, deadline):
+    installed, passed = [peer for peer in PEERS if importlib.util.find_spec(peer.module)], []
+    for peer in set(PEERS) - set(installed):
+        headline(f"{peer.name} is not installed")
+    for name in FITS:
+        if deadline.seconds_left < _LAST_FIT_SECONDS:
+            headline(f"{name}: no time was left")
+            continue
+        given = workload(name, scale), scaled(1_000_000, scale, 40) if name == "tall" else 0
+        passed += [attempt(f"{name} by {peer.name}", peer.time, *given) for peer in installed]
+    return all(passed)
