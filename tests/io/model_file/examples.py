@@ -1,16 +1,22 @@
-"""A small model of each kind.
+"""A small model of each kind, and further ones for the parts of the format that those lack.
 
-``python -m tests.io.model_file.examples`` adds to `saved` the kinds that it lacks. The files that
+``python -m tests.io.model_file.examples`` adds to `saved` the models that it lacks. The files that
 are there must never be written again: they stand for the files that users have.
 """
 
 import json
+import pickle
 import warnings
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from gpuforest_kernels.randomness import tree_keys
 
+from gpuforest import load
+from gpuforest.forest.depth import DepthScaling
 from gpuforest.io.model_file.container import FORMAT
 from gpuforest.loading import KINDS as CLASSES
 
@@ -45,6 +51,21 @@ PARAMETERS = {
     "UnsupervisedForest": {"max_depth": 4},
     "ForestImputer": {"max_iter": 2},
 }
+#: The further models: each one's kind, and its changes to that kind's `PARAMETERS`.
+VARIANTS = {
+    "kept-targets": (
+        "RandomForestRegressor",
+        {"bias_correction": False, "keep_targets": True, "criterion": "poisson"},
+    ),
+    "chosen-candidates": (
+        "RandomForestClassifier",
+        {"feature_weights": {"size": 3}, "always_split": ["colour"], "oob_score": "accuracy"},
+    ),
+    "scaled-counts": ("RandomForestClassifier", {}),
+    "rough-fill": ("ForestImputer", {"method": "rough"}),
+    "nearest-rows": ("ForestImputer", {"method": "proximity", "n_neighbors": 3}),
+    "missforest": ("ForestImputer", {}),
+}
 
 
 def target_for(model):
@@ -57,11 +78,17 @@ def target_for(model):
 
 
 def example(name, **changes):
-    model = KINDS[name](random_state=0, **PARAMETERS[name])
+    """The model of a kind, or one of the `VARIANTS`."""
+    kind, own = VARIANTS.get(name, (name, {}))
+    model = KINDS[kind](random_state=0, **PARAMETERS[kind] | own)
     if "n_estimators" in model.get_params():
         model.set_params(n_estimators=4)
+    scaling = DepthScaling.learn(X, ()) if name == "scaled-counts" else None
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return model.set_params(**changes).fit(X, target_for(model))
+        model.set_params(**changes).fit(scaling.apply(X, name) if scaling else X, target_for(model))
+    if scaling:  # as the commands attach it
+        model.fitted_forest_ = replace(model.fitted_forest_, depth_scaling=scaling)
+    return model
 
 
 def outputs(model):
@@ -85,10 +112,47 @@ def outputs(model):
     }
 
 
+def table_with_holes(n_rows, stream):
+    """Columns of many values, of few, and of 3 and 12 levels, with a sixth of the cells missing.
+
+    The numbers depend on no library's generator.
+    """
+    draws = (tree_keys(stream, 0, n_rows * 12) % np.uint64(3000)).astype(int).reshape(12, n_rows)
+    common = draws[0]
+    cells = np.c_[
+        common + draws[1] // 4,
+        draws[2] // 2 - common,
+        (common + draws[3]) // 500,
+        (common + draws[4] // 3) // 1400,
+        (common + draws[5] // 5) // 300 * 5 % 12,
+    ]
+    return np.where(draws[6:11].T < 500, np.nan, cells).astype(np.float32)
+
+
+def large_missforest():
+    """A missForest imputer grows its forests again for new rows, so its file holds no trees.
+
+    This one's trees have nodes of every size and splits of every kind, so that a change in how any
+    of them is found shows in its `large_fills`.
+    """
+    imputer = KINDS["ForestImputer"](n_estimators=12, categorical_features=[3, 4], random_state=0)
+    return imputer.fit(table_with_holes(500, 0))
+
+
+def large_fills(imputer):
+    return imputer.transform(table_with_holes(80, 1)).tolist()
+
+
 if __name__ == "__main__":
+    makers = {name: (partial(example, name), outputs) for name in (*KINDS, *VARIANTS)}
     SAVED.mkdir(exist_ok=True)
-    for name in KINDS:
+    for name, (make, use) in (
+        makers | {"large-missforest": (large_missforest, large_fills)}
+    ).items():
         if not (path := SAVED / f"{name}.gpf").exists():
-            model = example(name)
+            model = make()
             model.save(path)
-            path.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n")
+            path.with_suffix(".json").write_text(json.dumps(use(model)) + "\n")
+    if not (path := SAVED / "models.pickle").exists():
+        models = {name: load(SAVED / f"{name}.gpf") for name in makers}
+        path.write_bytes(pickle.dumps(models))

@@ -1,4 +1,7 @@
-"""A damaged or edited file gives a clear error, or a model that is safe to use."""
+"""A damaged or edited file gives a clear error, or a model that is safe to use.
+
+For a longer search: ``GPUFOREST_SEEDS=1:20 pytest tests/io/model_file -k "checksum or fields"``
+"""
 
 import copy
 import json
@@ -16,9 +19,24 @@ from gpuforest_kernels.structures import CATEGORICAL, LEAF
 from gpuforest import RandomForestRegressor, load
 from gpuforest.io.model_file import container
 from gpuforest.io.model_file.container import CHECKSUM, MAGIC, PREFIX
-from tests.io.model_file.examples import KINDS, SAVED, TARGET, X, outputs, target_for
+from tests.io.model_file.examples import (
+    FORMATS,
+    KINDS,
+    SAVED,
+    TARGET,
+    VARIANTS,
+    X,
+    outputs,
+    target_for,
+)
+from tests.support.cases import pick, seeds
 
 FOREST = SAVED / "RandomForestClassifier.gpf"
+FILES = [SAVED / f"{name}.gpf" for name in (*KINDS, *VARIANTS)]
+FILES += [FORMATS[1] / f"{name}.gpf" for name in ("RandomForestRegressor", "ForestImputer")]
+each_file = pytest.mark.parametrize(
+    "saved", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 
 
 @pytest.fixture
@@ -65,8 +83,35 @@ def assert_sound(forest):
     assert entry == len(trees.item) == len(trees.share)
 
 
-def is_refused(path):
-    """If the file does load, use it in every way that reaches a kernel."""
+def analysis_of(model):
+    return model.analyze(X, target_for(model))
+
+
+#: The uses of a model besides `outputs`, each after the attribute that a model needs for it.
+USES = [
+    ("analyze", lambda model: str(model.summary())),
+    ("analyze", lambda model: analysis_of(model).proximity().to_dense()),
+    ("analyze", lambda model: analysis_of(model).permutation_importance()),
+    ("evaluate", lambda model: analysis_of(model).standard_errors(X[:3])),
+    ("evaluate", lambda model: str(model.evaluate(X, target_for(model)))),
+    ("evaluate", lambda model: model.out_of_range(X)),
+    ("evaluate", lambda model: model.estimators_[-1].predict(X)),
+    ("shap_values", lambda model: model.shap_values(X[:3])),
+    ("shap_values", lambda model: model.strongest_reasons(X[:3])),
+    ("shap_values", lambda model: model.feature_importances_),
+    ("predict_interval", lambda model: analysis_of(model).prediction_intervals()),
+    ("predict_survival_function", lambda model: model.predict_survival_function(X)),
+    ("predict_survival_function", lambda model: analysis_of(model).survival_function()),
+    ("prune", lambda model: model.prune(0.01).rules()),
+    ("save", lambda model: pickle.loads(pickle.dumps(model))),
+]
+
+
+def is_refused(path, rng=None):
+    """If the file does load, predict, and use it in every other way or, with `rng`, in one.
+
+    The NumPy backend checks every index that the kernels of the others take on trust.
+    """
     try:
         model = load(path)
     except ValueError as error:
@@ -74,16 +119,13 @@ def is_refused(path):
         return True
     if forest := getattr(model, "forest_", model):
         assert_sound(forest.fitted_forest_)
-    # An edited name, level or parameter may no longer suit the rows.
-    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-        outputs(model)
-        if hasattr(model, "analyze"):
-            str(model.summary())
-            analysis = model.analyze(X, target_for(model))
-            analysis.proximity().to_dense()
-            analysis.permutation_importance()
-        if hasattr(model, "prune"):
-            model.prune(0.01).rules()
+    uses = [use for needed, use in USES if hasattr(model, needed)]
+    if rng:
+        model.set_params(backend=pick(rng, model.backend, "numpy"))
+    for use in (outputs, *([pick(rng, *uses)] if rng else uses)):
+        # An edited name, level or parameter may no longer suit the rows.
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+            use(model)
     return False
 
 
@@ -99,17 +141,18 @@ def test_every_truncation_and_every_changed_byte_is_refused(path):
             path.unlink()  # some file systems wait for the disk when a file is overwritten
 
 
-@pytest.mark.parametrize("name", KINDS)
-def test_changed_bytes_under_a_new_checksum(name, path):
-    rng, refused = np.random.default_rng(0), []
-    header, arrays = container.read(SAVED / f"{name}.gpf")
-    for _ in range(120):
+@each_file
+@pytest.mark.parametrize("seed", seeds([0]))
+def test_changed_bytes_under_a_new_checksum(saved, seed, path):
+    rng, refused = np.random.default_rng([seed, FILES.index(saved)]), []
+    header, arrays = container.read(saved)
+    for _ in range(80):
         parts = [bytearray(header), bytearray(arrays)]
         part = parts[rng.random() < 0.6]
         for place in rng.integers(len(part), size=rng.integers(1, 4)):
             part[place] = rng.choice([0, 1, 2, 127, 255, *b'09-"[}', rng.integers(256)])
         path.write_bytes(signed(*parts))
-        refused.append(is_refused(path))
+        refused.append(is_refused(path, rng))
         path.unlink()
     assert set(refused) == {True, False}
 
@@ -136,10 +179,15 @@ def edited_array(rng, array):
     return choices[rng.integers(len(choices))]
 
 
-@pytest.mark.parametrize("name", KINDS)
-def test_edited_fields(name, path):
-    rng, original, refused = np.random.default_rng(1), document_of(SAVED / f"{name}.gpf"), []
-    for _ in range(250):
+@each_file
+@pytest.mark.parametrize("seed", seeds([0]))
+def test_edited_fields(saved, seed, path):
+    rng, original, refused = (
+        np.random.default_rng([seed, FILES.index(saved)]),
+        document_of(saved),
+        [],
+    )
+    for _ in range(150):
         document = copy.deepcopy(original)
         places = list(places_in(document))
         arrays = [
@@ -159,7 +207,7 @@ def test_edited_fields(name, path):
             if rng.random() < 0.1:
                 del owner[key]
         container.write(path, document)
-        refused.append(is_refused(path))
+        refused.append(is_refused(path, rng))
         path.unlink()
     assert set(refused) == {True, False}
 
@@ -175,6 +223,7 @@ def test_exactly_the_arrangements_that_are_trees_load(path):
         document["trees"]["column"] = np.array(column)
         container.write(path, document)
         n_loaded += not is_refused(path)
+        path.unlink()
     assert n_loaded == 14
 
 

@@ -1,7 +1,6 @@
-"""A loaded model is the model that was saved, in this release and in every later one."""
+"""A loaded model is the model that was saved."""
 
 import datetime
-import json
 import pickle
 from contextlib import nullcontext
 from decimal import Decimal
@@ -19,27 +18,20 @@ from gpuforest.data import Schema
 from gpuforest.forest.backends.choice import cuda_problem
 from gpuforest.io.model_file import container
 from tests.io.model_file.examples import (
-    FORMATS,
     KINDS,
     LABEL,
     SAVED,
     TARGET,
+    VARIANTS,
     X,
     example,
     outputs,
-    target_for,
 )
-from tests.support.cases import assert_same_forest, assert_same_trees, random_case, trees_of
+from tests.support.cases import any_case, assert_same_forest, assert_same_trees, seeds, trees_of
+from tests.support.comparison import forecasts, outcome
 from tests.support.emulation import emulate_cuda
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag")
-#: Those that format 1 did not have.
-NEWER_KINDS = (
-    "RandomForestQuantileRegressor",
-    "RandomSurvivalForest",
-    "ExtraTreesClassifier",
-    "ExtraTreesRegressor",
-)
 
 
 @pytest.fixture
@@ -77,7 +69,7 @@ def test_every_model_with_a_save_method_is_a_kind():
     assert savers <= KINDS.keys()
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", [*KINDS, *VARIANTS])
 def test_every_attribute_comes_back(name, reloaded):
     """This fails when an estimator gains an attribute that the file does not hold."""
     model = example(name)
@@ -85,36 +77,14 @@ def test_every_attribute_comes_back(name, reloaded):
     assert_identical(*(pickle.loads(pickle.dumps(each)) for each in (reloaded(model), model)))
 
 
-@pytest.mark.parametrize(
-    ("name", "folder"),
-    [(name, SAVED) for name in KINDS]
-    + [(name, FORMATS[1]) for name in KINDS if name not in NEWER_KINDS],
-)
-def test_a_saved_file_gives_its_predictions(name, folder):
-    model = load(folder / f"{name}.gpf")
-    assert type(model).__name__ == name
-    assert outputs(model) == json.loads((folder / f"{name}.json").read_text())
-    if hasattr(model, "analyze"):
-        assert model.analyze(X, target_for(model)).proximity().to_dense().shape == (48, 48)
-
-
-def test_a_weighted_forest_of_format_1_keeps_its_bags(reloaded):
-    """Format 1 drew as many rows as there are, whatever the weights."""
-    weight, model = np.arange(1, 49) ** 2, load(FORMATS[1] / "weighted.gpf")
-    expected = json.loads((FORMATS[1] / "weighted.json").read_text())
-    for each in (model, reloaded(model)):
-        assert each.analyze(X, LABEL, weight).inbag().tolist() == expected
-    model.set_params(warm_start=True, n_estimators=6).fit(X, LABEL, weight)
-    assert model.analyze(X, LABEL, weight).inbag()[:, :4].tolist() == expected
-
-
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(range(60)))
 def test_any_forest_comes_back_bit_for_bit(seed, reloaded):
-    case = random_case(seed)
+    case = any_case(seed)
     forest = case.fit()
     loaded = reloaded(forest)
     assert_same_forest(loaded, forest, case.X_new)
     assert str(loaded.summary()) == str(forest.summary())
+    np.testing.assert_equal(*(outcome(forecasts(each, case)) for each in (loaded, forest)))
 
 
 def test_a_tree_with_hundreds_of_open_branches_comes_back(reloaded):
