@@ -135,6 +135,37 @@ class Biosphere(Contender):
         return {"OOB error": float(np.nanmean((self.predicted - self.workload.y) ** 2))}
 
 
+class Fru(Contender):
+    """Its regression trees stop at nodes of four rows, and it does not reveal their size."""
+
+    def __init__(self, workload, threads):
+        super().__init__(workload, threads)
+        self.library = pytest.importorskip("pyfru")
+        self.X = pd.DataFrame(workload.X).rename(columns=str)
+        self.y = pd.Series(workload.y, dtype=float if workload.regression else "category")
+        if not workload.regression:
+            self.y = self.y.cat.rename_categories(str)
+
+    def fit(self, importance=False):
+        kind = "RandomForestRegressor" if self.workload.regression else "RandomForestClassifier"
+        self.forest = getattr(self.library, kind)(
+            trees=self.workload.n_trees,
+            tries=self.workload.mtry,
+            calculate_importance=importance,
+            oob=True,
+            seed=0,
+            threads=self.settings["n_jobs"],
+        )
+        self.forest.fit(self.X, self.y)
+        self.predicted = self.forest.predict()
+
+    def quality(self):
+        if self.workload.regression:
+            return {"OOB error": float(np.nanmean((self.predicted - self.workload.y) ** 2))}
+        voted = pd.notna(self.predicted)
+        return {"OOB error": float(np.mean(self.predicted[voted] != self.y[voted]))}
+
+
 class RSession:
     """An R script that has loaded some columns, and answers each line sent to it with one line.
 
@@ -199,5 +230,5 @@ class Ranger(Contender):
         self.session.close()
 
 
-PEERS = {"onedal": OneDal, "biosphere": Biosphere, "sklearn": ScikitLearn, "ranger": Ranger}
+PEERS = {"onedal": OneDal, "biosphere": Biosphere, "fru": Fru, "sklearn": ScikitLearn, "ranger": Ranger}
 CONTENDERS = {OURS: GpuForest, **PEERS}

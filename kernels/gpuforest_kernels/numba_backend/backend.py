@@ -15,6 +15,7 @@ from ..structures import (
     TreeParameters,
     Trees,
 )
+from .bin_edges import for_kernels
 from .compiling import read_only
 from .encode import encode
 from .explain.importance import ImportanceKernels
@@ -24,9 +25,7 @@ from .grow import sampling
 from .grow.batch import BatchGrower
 from .optional_kernels import NumbaOptionalKernels
 from .predict.dispatch import PredictionKernels
-from .thresholds import place_thresholds
-
-_NO_CODES = np.empty(0, np.uint16)
+from .thresholds import find_cuts
 
 
 class NumbaBackend(
@@ -52,12 +51,12 @@ class NumbaBackend(
         return encode(columns, categorical, codes)
 
     def cuts(self, trees: Trees, bin_edges: BinEdges) -> Array:
-        cuts = np.zeros(len(trees.feature), np.uint16)
+        cuts, edges = np.zeros(len(trees.feature), np.uint16), for_kernels(bin_edges)
 
         def locate(piece: range) -> None:
             part = Trees(*map(read_only, tree_tools.select(trees, piece.start, piece.stop)))
             nodes = slice(trees.node_start[piece.start], trees.node_start[piece.stop])
-            place_thresholds(part, bin_edges, cuts[nodes], _NO_CODES)
+            find_cuts(part, edges, cuts[nodes])
 
         self.map(locate, self.tree_pieces(trees.n_trees, len(cuts)))
         return cuts

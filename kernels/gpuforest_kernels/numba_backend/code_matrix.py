@@ -10,7 +10,7 @@ from ..compact_codes import CompactCodes
 from ..structures import Array
 from . import compact_codes
 from .compact_codes import NO_COLUMNS, Columns
-from .compiling import inline, merged, read_only
+from .compiling import inline, read_only
 from .simd.lanes import LANES, Lanes, convert
 from .simd.masks import popcount, trailing_zeros
 from .simd.memory import load_at, store
@@ -74,7 +74,7 @@ def prefetch_column(codes: Codes, rows: Pointer, size: int, column: int) -> None
             prefetch(own, rows[each])
 
 
-@merged
+@inline
 def gather(
     codes: Codes, rows: Pointer, size: int, columns: Pointer, slots: int, out: Pointer, pitch: int
 ) -> None:

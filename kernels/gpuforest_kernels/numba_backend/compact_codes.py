@@ -8,7 +8,7 @@ from numba import int32, int64, uint16, uint32
 from .. import compact_codes as form
 from ..compact_codes import BITS_MASK, DEFAULT_SHIFT, SPARSE, START_SHIFT, CompactCodes
 from ..structures import MISSING, Array
-from .compiling import inline, read_only, routine
+from .compiling import inline, on_demand, read_only
 from .simd.lanes import LANES, convert, reinterpret, where
 from .simd.masks import bits, first_lanes, popcount, trailing_zeros
 from .simd.memory import load, load_at, store
@@ -76,7 +76,7 @@ def at(columns: Columns, row: int, column: int) -> int:
     return stored_code(own, row) if item else own.default
 
 
-@routine
+@on_demand
 def gather(columns: Columns, rows: Pointer, size: int, column: int, out: Pointer) -> None:
     """Set ``out[i]`` to the code of ``rows[i]``. Both have room for a last vector to overhang."""
     layout = columns.layout[column]
@@ -97,7 +97,7 @@ def gather(columns: Columns, rows: Pointer, size: int, column: int, out: Pointer
             out[each] = stored_code(own, rows[each])
 
 
-@routine
+@on_demand
 def prefetch_column(columns: Columns, rows: Pointer, size: int, column: int) -> None:
     """Start loading the first of what `gather` will read."""
     layout = columns.layout[column]

@@ -4,16 +4,17 @@ import math
 
 from numba import float64, int32, int64
 
-from ..structures import CATEGORICAL, LEAF, MISSING, Array, BinEdges, Trees
-from .compiling import inline, kernel
-from .simd.pointers import Pointer, choose, pointers, prefetch, scratch
+from ..structures import CATEGORICAL, LEAF, MISSING, Array, Trees
+from .bin_edges import Edges, prefetch_value, value_at
+from .compiling import inline, kernel, routine
+from .simd.pointers import Pointer, choose, pointers, scratch
 
 _NODES = 256  # whose searches advance together, a step each, so that their cache misses overlap
 
 
 @inline
 def _search(
-    values: Pointer, places: Pointer, widths: Pointer, shifts: Pointer, wanted: Pointer, count: int
+    edges: Edges, places: Pointer, widths: Pointer, shifts: Pointer, wanted: Pointer, count: int
 ) -> None:
     """Bisect the bin edges for `count` values at once.
 
@@ -28,41 +29,40 @@ def _search(
             each = open_searches[n_open] = open_searches[turn]
             half, shift = widths[each] >> 1, shifts[each]
             further = places[each] + (half << shift)
-            place = places[each] = choose(values[further] <= wanted[each], further, places[each])
+            is_below = value_at(edges, further) <= wanted[each]
+            place = places[each] = choose(is_below, further, places[each])
             width = widths[each] = widths[each] - half
-            prefetch(values, place + (width >> 1 << shift))
+            prefetch_value(edges, place + (width >> 1 << shift))
             n_open += width > 1
 
 
-@kernel
+@routine
 def place_thresholds(
-    tree_arrays: Trees, edge_arrays: BinEdges, cut_array: Array, above_array: Array
+    trees: Trees, edges: Edges, cuts: Pointer, above: Pointer, n_nodes: int, is_new: bool
 ) -> None:
     """Give each numeric split its threshold and the cut that matches it.
 
-    On entry a split's cut is the last code on its left, and `above_array` has the first on its
-    right. Its value says how far across that gap the threshold is to lie. If `above_array` is
-    empty, the thresholds are already there and only the cuts are found.
+    On entry a split's cut is the last code on its left, and `above` has the first on its right.
+    Its value says how far across that gap the threshold is to lie. Unless `is_new`, the thresholds
+    are already there and only the cuts are found.
     """
-    trees, bin_edges = pointers(tree_arrays), pointers(edge_arrays)
-    cuts, above, values = pointers(cut_array), pointers(above_array), bin_edges.values
     splits, places = scratch(_NODES, int64), scratch(_NODES, int64)
     widths, shifts = scratch(_NODES, int32), scratch(_NODES, int32)
-    wanted, is_new = scratch(_NODES, float64), len(above_array) > 0
-    for first in range(0, len(cut_array), _NODES):
+    wanted = scratch(_NODES, float64)
+    for first in range(0, n_nodes, _NODES):
         count = 0
-        for node in range(first, min(first + _NODES, len(cut_array))):
+        for node in range(first, min(first + _NODES, n_nodes)):
             splits[count] = node
             count += (trees.feature[node] != LEAF) & (trees.flags[node] & CATEGORICAL == 0)
         for each in range(count):
             node = splits[each]
             column = trees.feature[node]
-            shift = shifts[each] = bin_edges.ranged[column]
-            place = places[each] = bin_edges.start[column] + (cuts[node] << shift)
-            end = min(above[node] if is_new else MISSING, bin_edges.n_codes[column])
+            shift = shifts[each] = edges.ranged[column]
+            place = places[each] = edges.start[column] + (cuts[node] << shift)
+            end = min(above[node] if is_new else MISSING, edges.n_codes[column])
             width = widths[each] = end - cuts[node]
             for distance in (0, width >> 1, width):
-                prefetch(values, place + (distance << shift))
+                prefetch_value(edges, place + (distance << shift))
         for each in range(count):
             node, place, shift = splits[each], places[each], shifts[each]
             if not is_new:
@@ -70,13 +70,22 @@ def place_thresholds(
             elif above[node] == MISSING:
                 wanted[each] = math.inf
             else:
-                low = float64(values[place + shift])
-                high = float64(values[place + (widths[each] << shift)])
+                low = value_at(edges, place + shift)
+                high = value_at(edges, place + (widths[each] << shift))
                 middle = low * (1 - trees.value[node]) + high * trees.value[node]
                 wanted[each] = middle if low < middle < high else low
-        _search(values, places, widths, shifts, wanted, count)
+        _search(edges, places, widths, shifts, wanted, count)
         for each in range(count):
             node, place, shift = splits[each], places[each], shifts[each]
-            cuts[node] = (place - bin_edges.start[trees.feature[node]]) >> shift
+            cuts[node] = (place - edges.start[trees.feature[node]]) >> shift
             if is_new:  # a threshold may not separate the values of one code
-                trees.value[node] = max(wanted[each], float64(values[place + shift]))
+                trees.value[node] = max(wanted[each], value_at(edges, place + shift))
+
+
+@kernel
+def find_cuts(tree_arrays: Trees, edge_arrays: Edges, cut_array: Array) -> None:
+    """Fill in the cuts, which start as zeros, of trees that have their thresholds."""
+    cuts = pointers(cut_array)
+    place_thresholds(
+        pointers(tree_arrays), pointers(edge_arrays), cuts, cuts, len(cut_array), False
+    )

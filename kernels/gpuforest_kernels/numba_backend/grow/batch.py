@@ -145,7 +145,7 @@ class BatchGrower:
         if not hasattr(self._own, "workspace"):
             self._own.workspace = self._layout.allocate()
         ws, bags = self._own.workspace, self._bags.some(trees)
-        given = self._encoded.bin_edges, self._targets, bags, root, self._stop
+        given = self._targets, bags, root, self._stop
         while True:
             for array, own in zip(row_arrays(ws), rows, strict=False):
                 array[: len(own)] = own

@@ -15,7 +15,7 @@ leaves take 1.4 to 2.7 times as long.
 from numba import int64
 
 from ...structures import LEAF
-from ..compiling import inline, routine
+from ..compiling import inline, on_demand
 from ..simd.lanes import reinterpret
 from ..simd.pointers import Pointer
 from .tree_writer import TreeWriter, make_leaf, move_node
@@ -37,7 +37,7 @@ def _sift_up(heap: Pointer, place: int, decrease: int, left: int) -> None:
     heap[2 * place], heap[2 * place + 1] = decrease, left
 
 
-@routine
+@on_demand
 def hold_split(
     ws: Workspace, number: int, first: int, nodes: tuple[Node, Node, Node], decrease: float
 ) -> None:
@@ -50,7 +50,7 @@ def hold_split(
     _sift_up(ws.heap, ws.heap[0], reinterpret(decrease, int64), first)
 
 
-@routine
+@on_demand
 def release_best(ws: Workspace) -> int:
     """Put the best split's children on the empty stack, if more are wanted. Returns its height."""
     heap, length = ws.heap, ws.heap[0]
@@ -72,7 +72,7 @@ def release_best(ws: Workspace) -> int:
     return 2
 
 
-@routine
+@on_demand
 def finish_best_first(ws: Workspace, writer: TreeWriter, origin: int) -> int:
     """Make leaves of the waiting splits, and move the tree to `origin`. Returns its size."""
     out, trees = writer.out, writer.out.trees

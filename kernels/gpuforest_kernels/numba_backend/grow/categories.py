@@ -9,7 +9,7 @@ from numba import float32, float64, int32, int64, uint16, uint64
 
 from ...criteria import POISSON
 from ...structures import FREE_LEVELS, MISSING, SMALL_NODE, SUBSET_LEVELS
-from ..compiling import inline, routine
+from ..compiling import inline, on_demand, routine
 from ..randomness import derive_each, uniform
 from ..simd.across import total
 from ..simd.lanes import LANES, convert, lane_numbers, reinterpret, splat, where
@@ -195,10 +195,10 @@ def _perfect_gain(ws: Workspace, stats: Statistics) -> float:
     return gains(ws, stats, ws.left, LANES)[0]
 
 
-@routine
+@on_demand
 def search_levels(
     ws: Workspace, stats: Statistics, cells: Pointer, cut_key: int
-) -> tuple[float, float, int]:
+) -> tuple[float32, float32, int]:
     """The adjusted gain, the gain and the choice of the best set of levels, or of a random one."""
     best_gain, best_choice = float32(-1), 0
     n_levels = _sum_levels(ws, stats, cells)
@@ -242,7 +242,7 @@ def search_levels(
     return adjusted(splat(best_gain, float32), levels, rows, perfect)[0], best_gain, best_choice
 
 
-@routine
+@on_demand
 def assign_sides(
     ws: Workspace, stats: Statistics, cells: Pointer, choice: int, cut_key: int
 ) -> tuple[int, bool]:

@@ -33,7 +33,7 @@ def searches_exactly(ws: Workspace, stats: Statistics, feature: int) -> bool:
         return True
     if searches_sparsely(ws, stats.size, feature):
         return False
-    n_codes, short_runs = ws.n_codes[feature], stats.size < 2 * LANES * stats.n_stats
+    n_codes, short_runs = ws.edges.n_codes[feature], stats.size < 2 * LANES * stats.n_stats
     return n_codes <= LANES and (n_codes > VERY_FEW or short_runs)
 
 
@@ -55,7 +55,7 @@ def _list_vectors(
             varies |= bits((codes != cells[0]) & present)
             missing |= bits((codes == MISSING) & present)
         incomplete |= (missing != 0) << slot
-        if size > LANES and ws.n_codes[features[slot]] <= LANES:
+        if size > LANES and ws.edges.n_codes[features[slot]] <= LANES:
             store(cuts, n_vectors * LANES, (reinterpret(lane_numbers(), uint32) << 16) | 0xFFFF)
             slots[n_vectors] = slot
             n_vectors += varies != 0

@@ -12,9 +12,9 @@ from numba import float32, float64, int32, int64
 from ...arithmetic import LOG2_E, LOG2_SERIES, MANTISSA_START
 from ...criteria import HELLINGER, POISSON, SQUARES, TWOING
 from ...structures import CHANCE_PERCENT, FREE_LEVELS
-from ..compiling import inline, routine
+from ..compiling import inline, on_demand, routine
 from ..simd.across import highest, lowest
-from ..simd.lanes import LANES, Lanes, convert, reinterpret, splat, sqrt, where
+from ..simd.lanes import LANES, Float32Lanes, Lanes, convert, reinterpret, splat, sqrt, where
 from ..simd.memory import load, store
 from ..simd.pointers import Pointer
 from .statistics import Statistics
@@ -64,10 +64,10 @@ def deviance(observed: Lanes, expected: Lanes) -> Lanes:
     return observed * _log2(ratio) - (ratio - 1) * expected * LOG2_E
 
 
-@routine
+@on_demand
 def _other_gains(
     ws: Workspace, stats: Statistics, left: Pointer, pitch: int, on_left: Lanes, on_right: Lanes
-) -> Lanes:
+) -> Float32Lanes:
     """The formulas other than SQUARES, which are too long to compile into every search."""
     score = splat(0, float32)
     for stat in range(stats.n_terms):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from ...structures import CATEGORICAL, MISSING_LEFT, Array, Bags, BinEdges, Targets
-from ..compiling import inline, kernel, merged
+from ...structures import CATEGORICAL, MISSING_LEFT, Array, Bags, Targets
+from ..compiling import inline, kernel
 from ..randomness import derive
 from ..simd.lanes import LANES
 from ..simd.memory import store
@@ -70,7 +70,7 @@ def _read_bag(ws: Workspace, order: Pointer, targets: Pointer, counts: Pointer, 
     return size
 
 
-@merged
+@inline
 def _split(
     ws: Workspace, writer: TreeWriter, number: int, node: Node, first: int, extremes: Any
 ) -> tuple[float, Node, Node]:
@@ -109,7 +109,7 @@ def _split(
     return decrease, left, right
 
 
-@merged
+@inline
 def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Pointer) -> int:
     """Write a tree's nodes. Returns how many, or 0 if stopped or if the entries might not fit."""
     n_nodes, height, n_deferred = 1, 1, 0
@@ -146,7 +146,7 @@ def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Point
             push(top, n_nodes + 1, right)
             push(top + STACK_WORDS, n_nodes, left)
             n_nodes, height = n_nodes + 2, height + 2
-        if height == 0:
+        if height == 0 and ws.most_leaves:
             height = release_best(ws)
     if not ws.most_queued_rows:
         return n_nodes
@@ -163,7 +163,6 @@ def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Point
 def grow_trees(
     workspace: Workspace,
     buffer: NodeBuffer,
-    bin_edges: BinEdges,
     target_arrays: Targets,
     bag_arrays: Bags,
     root_arrays: SubtreeRoot,
@@ -204,6 +203,5 @@ def grow_trees(
         elif n_entries[0]:
             n_sorted = sort_entries(out, origin, n_nodes, n_sorted)
         trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, n_sorted
-    cuts = buffer.cuts[: trees.node_start[n_trees]]
-    place_thresholds(buffer.trees, bin_edges, cuts, buffer.above)
+    place_thresholds(trees, ws.edges, out.cuts, out.above, trees.node_start[n_trees], True)
     return True

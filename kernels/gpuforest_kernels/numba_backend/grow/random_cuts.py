@@ -5,11 +5,12 @@ feature's codes by bisection. That misses the cache at most steps, so a node of 
 looks up the values of its own codes, which its parent has just done too.
 """
 
-from numba import float64, int32, int64, uint64
+from numba import float32, int32, int64, uint64
 
 from ...candidates import RANDOM_CUTS
 from ...structures import MISSING
-from ..compiling import inline, routine
+from ..bin_edges import Edges, values_at
+from ..compiling import inline, on_demand, routine
 from ..randomness import derive, derive_each, uniform
 from ..simd.lanes import LANES, Lanes, convert, lane_numbers, splat, where
 from ..simd.masks import bits, first_lanes, trailing_zeros
@@ -19,7 +20,7 @@ from .exact import SLOT_SHIFT
 from .gain import gains, keep_better, no_cuts, winning_cut
 from .histogram import code_range
 from .statistics import Statistics, sum_between
-from .workspace import CodeValues, Node, Workspace
+from .workspace import Node, Workspace
 
 _FEW_ROWS = 24
 _FEW_CELLS = _FEW_ROWS * LANES
@@ -37,13 +38,11 @@ def place_in_gap(node: Node, feature: int) -> float:
 
 
 @inline
-def _lowest(values: CodeValues, start: Lanes, ranged: Lanes, codes: Lanes) -> Lanes:
+def _lowest(edges: Edges, start: Lanes, ranged: Lanes, codes: Lanes) -> Lanes:
     """The value at which each lane's code starts, given its column's `start` and `ranged`."""
     places = scratch(LANES, int64)
     store(places, 0, start + (convert(codes, int64) << ranged))
-    if values.is_wide:
-        return load_at(values.wide, places, 0)
-    return convert(load_at(values.narrow, places, 0), float64)
+    return values_at(edges, places)
 
 
 @inline
@@ -80,22 +79,22 @@ def _draw_cuts(
     ws: Workspace, node: Node, features: Lanes, first: Lanes, last: Lanes, by_row: Pointer
 ) -> Lanes:
     """For features that have these codes in the node."""
-    values, varies, places = ws.code_values, first < last, scratch(LANES, int32)
+    edges, varies, places = ws.edges, first < last, scratch(LANES, int32)
     if not bits(last - first > 1):
         return first
     store(places, 0, where(varies, features, 0))
-    start = where(varies, load_at(values.start, places, 0), 0)
-    ranged = convert(load_at(values.ranged, places, 0), int64)
+    start = where(varies, load_at(edges.start, places, 0), 0)
+    ranged = convert(load_at(edges.ranged, places, 0), int64)
     cuts, last = where(varies, first, 0), where(varies, last, 0)
     share = uniform(derive_each(derive(uint64(node.key), RANDOM_CUTS), features))
-    low, high = _lowest(values, start, ranged, cuts), _lowest(values, start, ranged, last)
+    low, high = _lowest(edges, start, ranged, cuts), _lowest(edges, start, ranged, last)
     threshold, remaining = low * (1 - share) + high * share, last - cuts
     for row in range(node.size if node.size <= _FEW_ROWS else 0):
         codes = where(by_row[row] < last, by_row[row], 0)
-        cuts = where(_lowest(values, start, ranged, codes) <= threshold, max(cuts, codes), cuts)
+        cuts = where(_lowest(edges, start, ranged, codes) <= threshold, max(cuts, codes), cuts)
     while node.size > _FEW_ROWS and bits(remaining > 1):
         half = remaining >> 1
-        cuts = where(_lowest(values, start, ranged, cuts + half) <= threshold, cuts + half, cuts)
+        cuts = where(_lowest(edges, start, ranged, cuts + half) <= threshold, cuts + half, cuts)
         remaining -= half
     return where(varies, cuts, first)
 
@@ -122,10 +121,10 @@ def _sum_each(
         sum_between(ws, stats, ws.cells + slot * pitch, low, high[slot], out + slot, LANES)
 
 
-@routine
+@on_demand
 def search_random_cuts(
     ws: Workspace, node: Node, stats: Statistics, features: Pointer, count: int, pitch: int
-) -> tuple[float, int, int]:
+) -> tuple[float32, int, int]:
     """The gain, slot and choice of the best of the numeric candidates' cuts."""
     by_row, slots = by_lanes(scratch(_FEW_CELLS, int32)), (1 << count) - 1
     for slot in range(count if ws.has_categories else 0):

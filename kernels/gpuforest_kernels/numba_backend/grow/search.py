@@ -17,7 +17,7 @@ from ...criteria import SQUARES
 from ...randomness import FEW
 from ...structures import BUCKET_BITS, SMALL_NODE
 from .. import code_matrix
-from ..compiling import inline, merged, routine
+from ..compiling import inline, routine
 from ..randomness import permutation_of
 from ..simd.lanes import LANES, lane_numbers
 from ..simd.memory import store
@@ -53,7 +53,7 @@ def _better(best: Split, other: Split) -> Split:
     return other if wins else best
 
 
-@merged
+@inline
 def _search_group(
     ws: Workspace, node: Node, stats: Statistics, drawn: int, count: int, n_ahead: int, best: Split
 ) -> Split:
@@ -108,7 +108,7 @@ def _unbeatable(ws: Workspace, stats: Statistics) -> float:
     return math.inf
 
 
-@merged
+@inline
 def best_split(ws: Workspace, node: Node, stats: Statistics) -> tuple[Split, Pointer]:
     """The best of `max_features` candidates or else the first that can split, and its codes.
 
@@ -121,7 +121,8 @@ def best_split(ws: Workspace, node: Node, stats: Statistics) -> tuple[Split, Poi
     if ws.parameters.min_weight_fraction_leaf:
         ws.least_weight[1] = ws.least_weight[0] / (1 << narrowing_shift(node.weight))
         n_draws *= node.weight >= 2 * ws.least_weight[0]
-    note_places(ws, rows, stats)
+    if node.size >= ws.sparse_size:
+        note_places(ws, rows, stats)
     while drawn < n_draws and (best.gain < 0 or (drawn < wanted and best.gain < enough)):
         count = min(max(wanted - drawn, 1), GROUP)
         n_ahead = min(max(wanted - drawn - count, 0), GROUP)
@@ -142,7 +143,7 @@ def best_split(ws: Workspace, node: Node, stats: Statistics) -> tuple[Split, Poi
         slot, ws.features[0] = 0, best.feature
         _gather(ws, rows, node.size, ws.features, 1)
     cells = ws.cells + slot * _pitch(node.size)
-    coarse = ws.n_codes[best.feature] > 1 << BUCKET_BITS and not ws.parameters.random_cuts
+    coarse = ws.edges.n_codes[best.feature] > 1 << BUCKET_BITS and not ws.parameters.random_cuts
     if node.size > SMALL_NODE and coarse and not ws.categorical[best.feature]:
         gain, choice = refine(ws, stats, cells, best.gain, best.choice)
         best = Split(gain, gain, best.draw, best.feature, choice)

@@ -9,7 +9,7 @@ from numba import float32, uint32
 
 from ...structures import MISSING
 from ..compact_codes import is_sparse, sparse_column, stored_code
-from ..compiling import inline, routine
+from ..compiling import inline, on_demand, routine
 from ..simd.lanes import LANES, lane_numbers, reinterpret
 from ..simd.masks import bits, popcount, trailing_zeros
 from ..simd.memory import append, load, store
@@ -34,21 +34,20 @@ def _note_place(ws: Workspace, rows: Pointer, place: int) -> None:
     ws.place_of_row[row] = place
 
 
-@inline
+@on_demand
 def note_places(ws: Workspace, rows: Pointer, stats: Statistics) -> None:
     """Fill `ws.node_bitmap`, `ws.place_of_row` and `ws.run_of_place`, before a node is searched."""
-    if stats.size >= ws.sparse_size:
-        for word in range(0, ws.sparse.bitmap_words, LANES):
-            store(ws.node_bitmap, word, 0)
-        quarter, last = (stats.size + 3) >> 2, stats.size - 1
-        for at in range(quarter):  # from afar, since setting bits of one word would wait in turn
-            _note_place(ws, rows, at)
-            _note_place(ws, rows, at + quarter)
-            _note_place(ws, rows, at + 2 * quarter)
-            _note_place(ws, rows, min(at + 3 * quarter, last))
-        for run in range(0 if stats.n_values else stats.n_sums):
-            for at in range(ws.begin[run], ws.end[run], LANES):
-                store(ws.run_of_place, at, run)
+    for word in range(0, ws.sparse.bitmap_words, LANES):
+        store(ws.node_bitmap, word, 0)
+    quarter, last = (stats.size + 3) >> 2, stats.size - 1
+    for at in range(quarter):  # from afar, since setting bits of one word would wait in turn
+        _note_place(ws, rows, at)
+        _note_place(ws, rows, at + quarter)
+        _note_place(ws, rows, at + 2 * quarter)
+        _note_place(ws, rows, min(at + 3 * quarter, last))
+    for run in range(0 if stats.n_values else stats.n_sums):
+        for at in range(ws.begin[run], ws.end[run], LANES):
+            store(ws.run_of_place, at, run)
 
 
 @routine
@@ -77,7 +76,7 @@ def _find_stored(ws: Workspace, feature: int) -> int:
     return count
 
 
-@routine
+@on_demand
 def gather_sparse(ws: Workspace, size: int, feature: int, cells: Pointer) -> None:
     """What `code_matrix.gather` would write for a sparse column."""
     default = sparse_column(ws.sparse, feature).default
@@ -92,8 +91,8 @@ def _slot(code: int, first: int, shift: int) -> int:
     return choose(code == MISSING, SPARE_SLOT, (code - first) >> shift)
 
 
-@routine
-def search_sparse(ws: Workspace, stats: Statistics, feature: int) -> tuple[float, int]:
+@on_demand
+def search_sparse(ws: Workspace, stats: Statistics, feature: int) -> tuple[float32, int]:
     """The gain and choice of the best cut between buckets."""
     count, codes = _find_stored(ws, feature), ws.buckets
     if count == 0:

@@ -20,7 +20,7 @@ from numba import float64, int32, int64
 
 from ...criteria import NO_FORMULA
 from ...structures import HAZARD_UNIT, NARROW_BITS, SMALL_NODE, WIDE_BITS
-from ..compiling import inline, merged, routine
+from ..compiling import inline, on_demand, routine
 from ..simd.across import highest, lowest, prefix_sum, repeat_last, total
 from ..simd.lanes import LANES, Lanes, convert, lane_numbers, reinterpret, splat, where
 from ..simd.masks import bits, first_lanes, leading_zeros, popcount
@@ -192,7 +192,7 @@ def _with_values(ws: Workspace, size: int, weight: int, n_values: int) -> Statis
     return Statistics(size, weight, n_values, n_values + 1, n_stats, n_values, formula)
 
 
-@routine
+@on_demand
 def _of_targets(
     ws: Workspace, node: Node, low: float, high: float
 ) -> tuple[Statistics, float, float]:
@@ -203,7 +203,7 @@ def _of_targets(
     return _with_values(ws, node.size, weight, 1), ws.parameters.criterion.factor, scale
 
 
-@routine
+@on_demand
 def _of_outputs(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
     rows, size, weight = ws.rows + node.start, node.size, _total_narrow_weight(ws, node)
     all_spreads = 0.0
@@ -221,7 +221,7 @@ def _of_outputs(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
     return _with_values(ws, size, weight, ws.n_outputs), ws.parameters.criterion.factor, scale
 
 
-@routine
+@on_demand
 def _of_survival(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
     targets, weights, values, size = (
         ws.targets + node.start,
@@ -259,7 +259,7 @@ def _of_survival(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
     return stats, 1.0, math.sqrt(scale * weight / stats.weight)
 
 
-@merged
+@inline
 def statistics_of(
     ws: Workspace, node: Node, low: float, high: float
 ) -> tuple[Statistics, float, float]:

@@ -10,12 +10,12 @@ from ...structures import (
     BUCKET_BITS,
     SMALL_NODE,
     Array,
-    BinEdges,
     EncodedFeatures,
     Targets,
     TreeParameters,
 )
-from .. import code_matrix
+from .. import bin_edges, code_matrix
+from ..bin_edges import Edges
 from ..code_matrix import Codes
 from ..compact_codes import Columns
 from ..compiling import inline
@@ -31,7 +31,6 @@ CUT_VECTORS = 4  #: Vectors of 16 cuts that an exact search holds in registers a
 N_QUEUES, QUEUED_WORDS, QUEUE_LENGTH = 4, 8, 4 * LANES
 #: Rows that `sparse_search` passes over in the time that one dense or compact cell is gathered.
 _ROWS_PER_DENSE_CELL, _ROWS_PER_COMPACT_CELL = 16, 256
-_NO_NARROW, _NO_WIDE = np.empty(0, np.float32), np.empty(0)
 _LINE = 64  # bytes in a cache line
 
 
@@ -66,29 +65,12 @@ class Split(NamedTuple):
     choice: int  # twice the cut, plus 1 if missing values go left; `categories` has its own form
 
 
-class CodeValues(NamedTuple):
-    """`BinEdges` in one type whatever the table's floats are, for `random_cuts`."""
-
-    narrow: Array  # the values if they are float32, and otherwise empty
-    wide: Array
-    is_wide: bool
-    start: Array
-    ranged: Array
-
-
-def _code_values(edges: BinEdges) -> CodeValues:
-    is_wide = edges.values.dtype == np.float64
-    narrow, wide = (_NO_NARROW, edges.values) if is_wide else (edges.values, _NO_WIDE)
-    return CodeValues(narrow, wide, is_wide, edges.start, edges.ranged)
-
-
 class Workspace(NamedTuple):
     # The same for all threads.
     codes: Codes
     sparse: Columns  # from `find_sparse_columns`
     sparse_size: int  # of a node, from which `sparse_search` takes them
-    code_values: CodeValues
-    n_codes: Array
+    edges: Edges
     categorical: Array
     has_categories: bool
     incomplete: bool
@@ -200,11 +182,11 @@ class WorkspaceLayout:
         parameters: TreeParameters,
         most_leaves: int,
     ) -> None:
-        bin_edges, n_rows = encoded.bin_edges, encoded.codes.shape[0]
+        edges, n_rows = encoded.bin_edges, encoded.codes.shape[0]
         half = (n_rows // LANES + 3) * LANES
         n_stats = max(min(targets.n_classes, n_rows), targets.n_outputs + 1, 2) + 1
-        has_categories = bool(bin_edges.categorical.any())
-        n_levels = min(int(bin_edges.n_codes[bin_edges.categorical > 0].max(initial=0)) + 1, n_rows)
+        has_categories = bool(edges.categorical.any())
+        n_levels = min(int(edges.n_codes[edges.categorical > 0].max(initial=0)) + 1, n_rows)
         n_levels += LANES
         n_vectors = GROUP * SMALL_NODE // LANES + CUT_VECTORS
         in_lanes = not most_leaves and _suits_lanes(encoded, targets, parameters)
@@ -216,9 +198,8 @@ class WorkspaceLayout:
             "codes": codes,
             "sparse": sparse,
             "sparse_size": sparse_size,
-            "code_values": _code_values(bin_edges),
-            "n_codes": bin_edges.n_codes,
-            "categorical": bin_edges.categorical,
+            "edges": bin_edges.for_kernels(edges),
+            "categorical": edges.categorical,
             "has_categories": has_categories,
             "incomplete": encoded.incomplete,
             "regression": targets.n_classes == 0,

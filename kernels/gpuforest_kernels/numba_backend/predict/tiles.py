@@ -76,7 +76,10 @@ def clear(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> Any:
         for each in range(0, size, LANES):
             store(tile.values, each, 0)
 
-    return sparse if block.instance_class is CsrBlock else lambda *_: None
+    def dense(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> None:
+        pass
+
+    return sparse if block.instance_class is CsrBlock else dense
 
 
 @inline

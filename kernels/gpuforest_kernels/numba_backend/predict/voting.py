@@ -25,7 +25,7 @@ class LeafVotes(NamedTuple):
 
 
 @inline
-def add_leaf(votes: LeafVotes, leaf: int, sums: Pointer, times: int = 1) -> None:
+def add_leaf(votes: LeafVotes, leaf: int, sums: Pointer, times: int) -> None:
     """Add a leaf's mean, its class or its shares of the classes to a row's `sums`."""
     trees = votes.trees
     if votes.n_classes == 0:
@@ -45,7 +45,7 @@ def vote(vote_arrays: LeafVotes, leaf_array: Array, first: int, stop: int, out: 
         leaves, root = pointers(leaf_array) + (tree - first) * n_rows, votes.trees.node_start[tree]
         for row in range(n_rows):
             prefetch(votes.trees.value, root + leaves[min(row + _AHEAD, n_rows - 1)])
-            add_leaf(votes, root + leaves[row], sums + row * width)
+            add_leaf(votes, root + leaves[row], sums + row * width, 1)
 
 
 @kernel
@@ -54,7 +54,7 @@ def tabulate_shares(vote_arrays: LeafVotes, out: Array, first: int, stop: int) -
     votes = pointers(vote_arrays)
     for node in range(votes.trees.node_start[first], votes.trees.node_start[stop]):
         if votes.trees.feature[node] == LEAF:
-            add_leaf(votes, node, pointers(out) + node * votes.n_classes)
+            add_leaf(votes, node, pointers(out) + node * votes.n_classes, 1)
 
 
 @kernel
@@ -122,7 +122,7 @@ def add_votes(
             for each in range(count):
                 row = voted[each]
                 leaf, sums, truth = root + leaves[row], state.sums + row * width, 0
-                add_leaf(votes, leaf, sums)
+                add_leaf(votes, leaf, sums, 1)
                 voters = state.voters[row] = state.voters[row] + 1
                 if votes.n_classes:
                     leader = _new_leader(votes, leaf, state.leader[row], sums, state.cutoff)

@@ -29,6 +29,9 @@ class LanesType(types.Type):
 
 
 MASK = LanesType(types.boolean)
+#: For the result of a step that is compiled `on_demand`, whose type must be exact.
+Int32Lanes: Any = LanesType(types.int32)
+Float32Lanes: Any = LanesType(types.float32)
 
 
 @register_model(LanesType)

@@ -20,7 +20,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np import numpy_support
 
-from ..compiling import announce_compiling, read_only
+from ..compiling import read_only
 
 Pointer: TypeAlias = Any
 I64 = ir.IntType(64)
@@ -110,7 +110,6 @@ def _to_pointers(context: Any, builder: Any, given: types.Type, value: Any) -> A
 @intrinsic
 def pointers(_: Any, given: types.Type) -> Any:
     """A pointer to a C-contiguous array, or a named tuple with pointers for its arrays."""
-    announce_compiling()  # every kernel starts here, and is typed only when it is not cached
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _to_pointers(context, builder, given, args[0])

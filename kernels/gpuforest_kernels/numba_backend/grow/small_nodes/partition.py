@@ -7,7 +7,7 @@ from numba import float64, int32, int64, uint64
 from ....criteria import SQUARES
 from ....structures import CATEGORICAL, MISSING, MISSING_LEFT, WIDE_BITS
 from ... import code_matrix
-from ...compiling import inline, merged, routine
+from ...compiling import inline, on_demand, routine
 from ...randomness import derive
 from ...simd.across import highest
 from ...simd.lanes import LANES, Lanes, convert, lane_numbers, reinterpret, splat, where
@@ -142,7 +142,7 @@ def _add_levels(writer: TreeWriter, codes: Pointer, sides: Pointer, size: int, s
         last = level
 
 
-@merged
+@inline
 def _split_nodes(ws: Workspace, writer: TreeWriter, words: Pointer, count: int) -> None:
     """Make a split or a leaf of each node just taken."""
     width = 1 << 64 - leading_zeros(count - 1)
@@ -190,7 +190,7 @@ def _split_nodes(ws: Workspace, writer: TreeWriter, words: Pointer, count: int) 
     _write_or_queue(ws, writer, right, is_split)
 
 
-@routine
+@on_demand
 def grow_small_nodes(ws: Workspace, writer: TreeWriter, fewest: int) -> bool:
     """Split nodes until no queue has `fewest`. Returns False if their entries might not fit."""
     while writer.n_entries[0] + MOST_ENTRIES < writer.room:

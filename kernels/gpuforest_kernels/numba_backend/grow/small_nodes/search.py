@@ -5,7 +5,7 @@ from numba import float32, int32, uint32, uint64
 from ....randomness import FEW
 from ....structures import MISSING
 from ... import code_matrix
-from ...compiling import inline, merged
+from ...compiling import inline
 from ...randomness import permutations_of
 from ...simd.across import rotated
 from ...simd.lanes import LANES, Lanes, lane_numbers, reinterpret, splat, where
@@ -102,7 +102,7 @@ def _in_every_copy(lanes: int, width: int) -> int:
     return lanes
 
 
-@merged
+@inline
 def best_splits(ws: Workspace, rows: LaneRows, statistics: LaneStatistics, key: Lanes) -> Split:
     """The best of `max_features` candidates, or else the first that can split.
 

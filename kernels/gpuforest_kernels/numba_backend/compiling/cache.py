@@ -1,77 +1,22 @@
-"""How kernels are compiled and cached."""
+"""The cache of compiled kernels on disk."""
 
 import functools
 import hashlib
 import pickle
 import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import llvmlite
 import numba
-import numpy as np
-from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import overload
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Kernels never allocate, so they run without Numba's reference counting.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
-def _step(function: Function, **options: Any) -> Function:
-    """Numba would compile a function again for each constant argument. This one ignores them."""
-    step = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
-    template = step.get_call_template
-    step.get_call_template = lambda args, named: template(tuple(map(types.unliteral, args)), named)
-    return step
-
-
-def inline(function: Function) -> Function:
-    """A step that is compiled into its callers."""
-    return _step(function, forceinline=True)
-
-
-def merged(function: Function) -> Function:
-    """A large step with one caller, into which its source is pasted.
-
-    With `inline`, Numba would optimise all that the step calls once more, as part of the caller.
-    """
-    return _step(function, inline="always")
-
-
-def routine(function: Function) -> Function:
-    """A larger step, called only by other compiled code."""
-    return _step(function)
-
-
-def by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
-    """A step with several forms. `choose` takes its arguments' Numba types and returns one."""
-    overload(choose, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
-    return choose
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A read-only view. Numba would compile a kernel twice if it got both kinds of array."""
-    view = np.asarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
-def kernel(function: Function) -> Function:
-    """An entry point from Python, cached on disk if any cache folder is writable."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)
-    return dispatcher
-
-
-class _Cache(FunctionCache):
+class KernelCache(FunctionCache):
     """Numba's cache, but stale after an edit to anything that the kernel's file imports."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -133,18 +78,8 @@ def _source_digest(path: Path) -> bytes:
     for dots, module, names in _RELATIVE_IMPORT.findall(source):
         origin = path.parents[len(dots) - 1].joinpath(*module.split("."))
         # From a package, the names that are imported may be modules.
-        members = re.findall(r"\w+", names) if origin.is_dir() else []
+        members = ["__init__", *re.findall(r"\w+", names)] if origin.is_dir() else []
         for each in (origin, *(origin / name for name in members)):
-            if (imported := each.with_suffix(".py")).is_file():
+            if (imported := each.with_suffix(".py")).is_file() and imported != path:
                 digest.update(_source_digest(imported))
     return digest.digest()
-
-
-@functools.cache
-def announce_compiling() -> None:
-    """Say, once, why the program is about to wait."""
-    print(
-        "gpuforest: compiling kernels for this CPU. This takes about half a minute, "
-        "and later runs reuse them.",
-        file=sys.stderr,
-    )
