@@ -9,6 +9,7 @@ demo: .venv/installed
 	$(BIN)/gpuforest demo
 
 test: .venv/installed-test
+	$(BIN)/gpuforest compile --backend numba --threads $(JOBS)
 	$(BIN)/python -m pytest -n $(JOBS) $(ARGS)
 
 # The tests, with each library at the lowest version that pyproject.toml allows. The test tools

@@ -136,12 +136,15 @@ class Biosphere(Contender):
 
 
 class Fru(Contender):
-    """Its regression trees stop at nodes of four rows, and it does not reveal their size."""
+    """Its regression trees stop at nodes of four rows, and it does not reveal their size.
+
+    It gets level numbers, since it treats six levels or more as numbers anyway.
+    """
 
     def __init__(self, workload, threads):
         super().__init__(workload, threads)
         self.library = pytest.importorskip("pyfru")
-        self.X = pd.DataFrame(workload.X).rename(columns=str)
+        self.X = pd.DataFrame(self.X).rename(columns=str)
         self.y = pd.Series(workload.y, dtype=float if workload.regression else "category")
         if not workload.regression:
             self.y = self.y.cat.rename_categories(str)
@@ -230,5 +233,11 @@ class Ranger(Contender):
         self.session.close()
 
 
-PEERS = {"onedal": OneDal, "biosphere": Biosphere, "fru": Fru, "sklearn": ScikitLearn, "ranger": Ranger}
+PEERS = {
+    "onedal": OneDal,
+    "biosphere": Biosphere,
+    "fru": Fru,
+    "sklearn": ScikitLearn,
+    "ranger": Ranger,
+}
 CONTENDERS = {OURS: GpuForest, **PEERS}

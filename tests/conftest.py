@@ -9,6 +9,14 @@ def _has_gpu():
     return cuda_problem() is None
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _always_compiled():
+    """So that "auto" tests the Numba kernels, however empty their cache is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gpuforest.forest.backends.first_runs.SMALL_JOB_SECONDS", 0)
+        yield
+
+
 @pytest.fixture
 def cuda():
     """Makes ``backend="cuda"`` work: on the GPU if there is one, and under emulation if not."""

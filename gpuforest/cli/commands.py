@@ -236,5 +236,14 @@ class Info:
     ] = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Compile:
+    """Compile every kernel now, as for an image or a CI cache, so that no later run waits."""
+
+    compute: Compute
+    # How a machine in regular use gets its kernels: on one core, at a low priority.
+    background: Annotated[bool, typer.Option("--background", hidden=True)] = False
+
+
 #: In the order of the help.
-COMMANDS = Demo, Fit, Evaluate, Predict, Select, Impute, Network, Batch, Info
+COMMANDS = Demo, Fit, Evaluate, Predict, Select, Impute, Network, Batch, Compile, Info

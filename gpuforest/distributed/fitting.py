@@ -63,9 +63,11 @@ def fit(
 class ClusterExecutor(Executor):
     client: Client = field(kw_only=True)
 
-    def backend_for(self, table: Table, work: float, n_steps: int = 1) -> Backend:
+    def backend_for(
+        self, table: Table, work: float, n_steps: int = 1, n_classes: int = 0
+    ) -> Backend:
         """The client only encodes and adds up, so it needs no GPU and takes none from a worker."""
-        return Executor.backend_for(for_client(self), table, 0)
+        return Executor.backend_for(for_client(self), table, 0, 1, n_classes)
 
     def grow(self, job: GrowthJob, trees: range, evaluator: Evaluator | None) -> tuple[Trees, str]:
         backend, forest, grown_by = job.backend, Collector(job.backend, len(trees)), []

@@ -14,7 +14,7 @@ from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 
 from gpuforest.distributed.pool import Pool, share
 from gpuforest.forest.backends.choice import choose_backend, portable
-from gpuforest.forest.backends.self_check import Check
+from gpuforest.forest.backends.self_check import Check, growing
 from gpuforest.forest.growth import GrowthJob, cells_per_tree
 
 #: Trees times rows in one task. A grown tree takes up to about 50 bytes a row to send back.
@@ -42,7 +42,7 @@ def set_up_worker(payload: tuple[GrowthJob, str, int, Any]) -> Worker:
     job, name, n_trees, extra = payload
     features = job.data.features
     work = n_trees * cells_per_tree(len(job.data.y), job.parameters.candidates.max_features)
-    scope: Any = "categorical" if features.n_levels else "numeric"
+    scope = growing(job.data.task.n_classes, features.n_levels > 0)
     check = Check(scope, 8 * features.bin_edges.values.itemsize)
     # One thread, since a worker runs a task on each of its own.
     backend = choose_backend(name, 1, work, 2 * features.codes.nbytes, check=check)

@@ -11,7 +11,7 @@ from gpuforest_kernels.structures import EncodedFeatures, Trees
 from gpuforest.data import Table
 from gpuforest.forest.backends.choice import choose_backend, fallback_of
 from gpuforest.forest.backends.recovery import with_fallback
-from gpuforest.forest.backends.self_check import Check, Scope
+from gpuforest.forest.backends.self_check import Check, growing
 from gpuforest.forest.checks import check
 from gpuforest.forest.encoded_data import EncodedData, encode_table
 from gpuforest.forest.evaluation import Evaluator
@@ -32,11 +32,13 @@ class Executor:
     n_jobs: int | None = None
     verbose: int | None = None
 
-    def backend_for(self, table: Table, work: float, n_steps: int = 1) -> Backend:
+    def backend_for(
+        self, table: Table, work: float, n_steps: int = 1, n_classes: int = 0
+    ) -> Backend:
         """For a job that visits `work` cells to grow `n_steps` forests in turn, or 0 to predict."""
         check("n_jobs", self.n_jobs)
-        scope: Scope = "categorical" if table.schema.levels else "numeric"
-        needed = Check(scope if n_steps else "prediction", 8 * table.dtype.itemsize)
+        scope = growing(n_classes, bool(table.schema.levels)) if n_steps else "prediction"
+        needed = Check(scope, 8 * table.dtype.itemsize)
         n_bytes = encoded_bytes(table) if n_steps else dense_bytes(table)
         job = work, n_bytes, table.device, max(n_steps, 1), needed
         return choose_backend(self.backend, self.n_jobs, *job)
@@ -60,7 +62,7 @@ class Executor:
         """The part of `encode` that needs only X."""
         work = n_trees * cells_per_tree(table.n_rows, parameters.mtry(table.n_features))
         work += _ENCODING_WORK * table.n_rows * table.row_cells
-        chosen = with_room(self.backend_for(table, work, n_steps), table, n_classes)
+        chosen = with_room(self.backend_for(table, work, n_steps, n_classes), table, n_classes)
         return with_fallback(chosen, lambda backend: (backend, encode_table(backend, table)))
 
     def grow(self, job: GrowthJob, trees: range, evaluator: Evaluator | None) -> tuple[Trees, str]:

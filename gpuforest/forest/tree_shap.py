@@ -219,7 +219,8 @@ class TreeShap:
 
     def predicted_classes(self, table: Table) -> np.ndarray:
         """Each row's, as a position in the classes."""
-        backend = self.executor.backend_for(table, 0, n_steps=0)
+        work = table.n_rows * self.forest.trees.n_trees
+        backend = self.executor.backend_for(table, work, n_steps=0)
         with using_device(table.device):
             return to_host(self.task.decide(self.forest.mean_votes(backend, table, self.task.hard)))
 

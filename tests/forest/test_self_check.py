@@ -14,7 +14,7 @@ from gpuforest import RandomForestClassifier
 from gpuforest.cli import app
 from gpuforest.forest.backends import choice as backends
 from gpuforest.forest.backends import self_check
-from gpuforest.forest.backends.self_check import CASES, Check, digest, wrong_cases
+from gpuforest.forest.backends.self_check import CASES, Check, wrong_cases
 from gpuforest.forest.backends.verdicts import Verdicts
 from tests.support.faulty import Faulty
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 Y = X[:, 0] > 0
-NUMERIC = Check("numeric")
+CLASSES = Check("classes")
 
 
 @pytest.fixture
@@ -41,8 +41,9 @@ def machine(tmp_path):
 @pytest.mark.parametrize("bits", [32, 64])
 def test_the_stored_digests_are_those_of_numpy(bits):
     backend = NumpyBackend(1)
-    found = {name: digest(case, backend, backend, bits) for name, case in CASES.items()}
-    stored = {name: case.digest for name, case in CASES.items()}
+    digests = self_check.growth_digest, self_check.prediction_digest
+    found = {name: tuple(of(case, backend, bits) for of in digests) for name, case in CASES.items()}
+    stored = {name: case[:2] for name, case in CASES.items()}
     assert found == stored, f"If the forests were meant to change, store these digests: {found}"
 
 
@@ -51,18 +52,18 @@ def test_numba_passes():
 
 
 def test_a_pass_is_found_in_another_process_and_remembered_for_its_target(machine):
-    assert machine().failure(NUMERIC) is None
+    assert machine().failure(CLASSES) is None
     assert len(machine.checkers() - {os.getpid()}) == 1
     later = machine("wrong")
-    assert (later.failure(NUMERIC), later.failure(Check("prediction"))) == (None, None)
+    assert later.failure(CLASSES) is None
     assert len(machine.checkers()) == 1
-    assert machine("wrong", "another CPU").failure(NUMERIC)
+    assert machine("wrong", "another CPU").failure(CLASSES)
     assert machine().has_passed
-    assert later.failure(Check("numeric", 32))  # which has kernels of its own
+    assert later.failure(Check("classes", 32))  # which has kernels of its own
 
 
 def test_an_edit_to_the_sources_voids_a_verdict(machine, monkeypatch, tmp_path):
-    assert machine("exclusive").failure(NUMERIC) is None
+    assert machine("exclusive").failure(CLASSES) is None
     (edited := tmp_path / "edited.py").write_text(Path(self_check.__file__).read_text() + "\n")
     monkeypatch.setattr(self_check, "__file__", str(edited))
     assert not machine().has_passed
@@ -70,13 +71,13 @@ def test_an_edit_to_the_sources_voids_a_verdict(machine, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "reason"),
-    [("wrong", "wrong results for classes, weighted regression"), ("SIGSEGV", "with SIGSEGV")],
+    [("wrong", "wrong results for classes"), ("SIGSEGV", "with SIGSEGV")],
 )
 def test_a_wrong_result_or_a_crash_is_remembered_until_it_is_forgotten(machine, fault, reason):
-    assert machine(fault).failure(NUMERIC).endswith(reason)
+    assert machine(fault).failure(CLASSES).endswith(reason)
     assert machine().failure(Check("prediction")).endswith(reason)
     machine().forget()
-    assert machine().failure(NUMERIC) is None
+    assert machine().failure(CLASSES) is None
 
 
 @pytest.mark.parametrize(
@@ -84,8 +85,8 @@ def test_a_wrong_result_or_a_crash_is_remembered_until_it_is_forgotten(machine, 
 )
 def test_an_unfinished_check_is_neither_trusted_nor_remembered(machine, fault, reason):
     known = machine(fault)
-    assert "did not finish" in known.failure(NUMERIC)
-    assert reason in known.failure(NUMERIC)
+    assert "did not finish" in known.failure(CLASSES)
+    assert reason in known.failure(CLASSES)
     assert len(machine.checkers()) == 1
     assert (machine().failure(), machine().has_passed) == (None, False)
 
@@ -98,14 +99,14 @@ def test_ctrl_c_while_waiting_leaves_no_verdict(machine, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("pickle.dumps", interrupt)
         with pytest.raises(KeyboardInterrupt):
-            known.failure(NUMERIC)
+            known.failure(CLASSES)
     assert not machine().has_passed
-    assert (known.failure(NUMERIC), machine().has_passed) == (None, True)
+    assert (known.failure(CLASSES), machine().has_passed) == (None, True)
 
 
-@pytest.mark.parametrize("text", ["", '{"numeric 64": "', "[]", '{"numeric 64": 0}'])
+@pytest.mark.parametrize("text", ["", '{"classes 64": "', "[]", '{"classes 64": 0}'])
 def test_a_damaged_verdict_is_no_verdict(machine, tmp_path, text):
-    machine("exclusive").failure(NUMERIC)
+    machine("exclusive").failure(CLASSES)
     next(tmp_path.glob("*.json")).write_text(text)
     assert not machine().has_passed
 
@@ -115,13 +116,13 @@ def test_the_check_runs_here_if_it_cannot_elsewhere(machine, monkeypatch, tmp_pa
     if obstacle == "no interpreter":
         monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     known = machine(obstacle, folder=None if obstacle == "no cache" else tmp_path)
-    assert (known.failure(NUMERIC), machine.checkers()) == (None, {os.getpid()})
+    assert (known.failure(CLASSES), machine.checkers()) == (None, {os.getpid()})
 
 
 def test_a_backend_that_fails_is_passed_over_by_auto_and_refused_by_name(machine, monkeypatch):
     known = machine("wrong", folder=None)
     monkeypatch.setattr(backends, "verdicts", lambda name: known)
-    with pytest.warns(RuntimeWarning, match="numba backend failed its self-check.*entropy"):
+    with pytest.warns(RuntimeWarning, match="numba backend failed its self-check.*classes"):
         forest = RandomForestClassifier(30).fit(X, Y)
     assert forest.backend_ == "numpy"
     for method in (forest.set_params(backend="numba").predict, lambda X: forest.fit(X, Y)):

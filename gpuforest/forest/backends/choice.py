@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 from gpuforest_kernels.protocol import Backend
 
+from gpuforest.forest.backends.first_runs import first_runs
 from gpuforest.forest.backends.self_check import Check
 from gpuforest.forest.backends.threads import thread_count, usable_cores
 from gpuforest.forest.backends.verdicts import Verdicts
@@ -40,14 +41,14 @@ def choose_backend(
     """The backend for a job that visits `work` cells and keeps `n_bytes` of data.
 
     `device` is the GPU that the data is on, if any. The job grows `n_steps` forests in turn. The
-    backend must pass `check`: by default, if there is any work, that of growing on numbers.
+    backend must pass `check`: by default, if there is any work, that of growing a classifier.
     """
     match = _NAME.fullmatch(name) if isinstance(name, str) else None
     if match is None:
         raise ValueError(
             f"backend must be 'auto', 'numba', 'numpy', 'cuda' or such as 'cuda:1', not {name!r}."
         )
-    check = check or (Check("numeric") if work else None)
+    check = check or (Check("classes") if work else None)
     if name.startswith("cuda"):
         gpu = _cuda(int(match[1] or device or 0))
         _passes(gpu.name, check, required=True)
@@ -58,6 +59,8 @@ def choose_backend(
         if _passes(gpu.name, check, required=False):
             _fallbacks[gpu] = functools.partial(cpu_backend, name, threads, check)
             return gpu
+    if name == "auto" and work and check and _is_sooner_uncompiled(work, check):
+        return NumpyBackend(threads)
     return cpu_backend(name, threads, check)
 
 
@@ -77,6 +80,13 @@ def fallback_of(backend: Backend) -> Backend | None:
     return _fallbacks[backend]() if backend in _fallbacks else None
 
 
+def _is_sooner_uncompiled(work: float, check: Check) -> bool:
+    """Whether the job's Numba kernels are still to be compiled, and NumPy should take it."""
+    if numba_problem() or not (known := verdicts("numba")).is_due(check):
+        return False
+    return first_runs(known.folder).leaves_to_numpy(work)
+
+
 def _gpu_pays(threads: int, work: float, n_bytes: int, n_steps: int) -> bool:
     """Whether GPU 0 would finish sooner than the threads, and has room for the data."""
     on_cpu = work / THREAD_SPEED / min(threads, usable_cores()) ** 0.75
@@ -90,8 +100,6 @@ def _gpu_pays(threads: int, work: float, n_bytes: int, n_steps: int) -> bool:
 
 def _passes(name: str, check: Check | None, required: bool) -> bool:
     """Whether the backend passes its self-check. If not, say why: as an error, if `required`."""
-    if name == "numba" and check and check.scope != "prediction":
-        check = check._replace(scope="all")  # one set of its kernels grows every kind of forest
     if (failure := verdicts(name).failure(check)) is None:
         return True
     message = f"The {name} backend {failure}. `gpuforest info --check` checks it again."

@@ -4,7 +4,7 @@ They are grown through the protocol alone, from data that no library's generator
 """
 
 import hashlib
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from gpuforest_kernels import encoding
@@ -17,18 +17,32 @@ from gpuforest_kernels.structures import Bags, Strata, Targets, TreeParameters, 
 
 _N_ROWS, _N_FEATURES, _N_TREES = 1100, 6, 3
 
-Scope = Literal["prediction", "numeric", "categorical", "all"]
+Scope = Literal[
+    "prediction",
+    "classes",
+    "regression",
+    "classes with categories",
+    "regression with categories",
+    "all",
+]
 
 
 class Check(NamedTuple):
     """The kernels that a job needs. Checking others would mean compiling them for nothing."""
 
-    scope: Scope  # only predicting, or also growing: without categories, with them, or anyhow
+    scope: Scope  # predicting, or growing one kind of forest
     bits: int = 64  # of the table's floats
 
 
+def growing(n_classes: int, has_categories: bool) -> Scope:
+    task = "classes" if n_classes else "regression"
+    return cast(Scope, f"{task} with categories" if has_categories else task)
+
+
 class Case(NamedTuple):
-    digest: str  # of the trees, the out-of-bag votes and the predictions, for floats of any width
+    # For floats of any width: of the trees with their out-of-bag votes, and of their predictions.
+    growth_digest: str
+    prediction_digest: str
     n_classes: int
     criterion: str
     min_samples_leaf: int = 1
@@ -38,46 +52,62 @@ class Case(NamedTuple):
 
     @property
     def scope(self) -> Scope:
-        """The narrowest check that grows it. On a GPU, entropy has kernels of its own."""
-        return (
-            "all" if self.criterion == "entropy" else "categorical" if self.n_levels else "numeric"
-        )
+        """The narrowest check that grows it. Entropy has kernels of its own."""
+        return "all" if self.criterion == "entropy" else growing(self.n_classes, self.n_levels > 0)
 
 
 CASES = {
-    "classes": Case("06fb1e2c41ce238e", 2, "gini"),
+    "classes": Case("90f88522c9e689b6", "7f60a27c409b50ef", 2, "gini"),
     "weighted regression": Case(
-        "f11614de0de2677b", 0, "squared_error", missing=True, weighted=True
+        "cc8534739b262a89", "bf87953e66e5f55b", 0, "squared_error", missing=True, weighted=True
     ),
     "classes with categories": Case(
-        "9edc4f169bb9e888", 3, "gini", 3, n_levels=12, missing=True, weighted=True
+        "62cec352d1a6bf14",
+        "b886b6f4da1511ae",
+        3,
+        "gini",
+        3,
+        n_levels=12,
+        missing=True,
+        weighted=True,
     ),
-    "regression with categories": Case("091395baa246c08d", 0, "squared_error", 2, n_levels=30),
-    "entropy": Case("d9244e0b3e22fcce", 4, "entropy", 2, missing=True),
+    "regression with categories": Case(
+        "c9304ba9f1ef3cba", "8e432d2aab9f63d5", 0, "squared_error", 2, n_levels=30
+    ),
+    "entropy": Case("d928fd886a1258ad", "830969d96ca86ae5", 4, "entropy", 2, missing=True),
 }
 
 
 def wrong_cases(backend: Backend, check: Check) -> list[str]:
     """The names of the cases on which `backend` does not give the known results."""
-    grower = NumpyBackend(1) if check.scope == "prediction" else backend
-    return [
-        name
-        for name, case in CASES.items()
-        if check.scope in ("prediction", "all", case.scope)
-        and digest(case, grower, backend, check.bits) != case.digest
-    ]
+
+    def is_wrong(case: Case) -> bool:
+        grows, predicts = (check.scope in (scope, "all") for scope in (case.scope, "prediction"))
+        return (grows and growth_digest(case, backend, check.bits) != case.growth_digest) or (
+            predicts and prediction_digest(case, backend, check.bits) != case.prediction_digest
+        )
+
+    return [name for name, case in CASES.items() if is_wrong(case)]
 
 
-def digest(case: Case, grower: Backend, predictor: Backend, bits: int) -> str:
-    X, y = _data(case)
-    X = X.astype(f"float{bits}")
-    with grower.active():
-        trees, out_of_bag = _grow(grower, case, X, y)
-    with predictor.active():
-        model = predictor.load(trees, case.n_classes)
+def growth_digest(case: Case, backend: Backend, bits: int) -> str:
+    with backend.active():
+        trees, out_of_bag = _grow(backend, case, *_data(case, bits))
+    return _digest([*trees, *out_of_bag])
+
+
+def prediction_digest(case: Case, backend: Backend, bits: int) -> str:
+    """NumPy grows the trees, so that a backend that only predicts compiles no grower."""
+    X, y = _data(case, bits)
+    trees, _ = _grow(NumpyBackend(1), case, X, y)
+    with backend.active():
+        model = backend.load(trees, case.n_classes)
         # A backend may walk many rows in one way, and a few in another.
-        votes = [predictor.vote(model, predictor.from_host(rows), False) for rows in (X, X[:3])]
-        results = [*trees, *out_of_bag, *map(predictor.to_host, votes)]
+        votes = [backend.vote(model, backend.from_host(rows), False) for rows in (X, X[:3])]
+        return _digest(list(map(backend.to_host, votes)))
+
+
+def _digest(results: list[np.ndarray]) -> str:
     numbers = np.concatenate([result.ravel() for result in results], dtype=np.float64) + 0.0
     return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
 
@@ -86,7 +116,7 @@ def _whole_numbers(stream: int, count: int, stop: int) -> np.ndarray:
     return (tree_keys(stream, 0, count) % np.uint64(stop)).astype(np.int64)
 
 
-def _data(case: Case) -> tuple[np.ndarray, np.ndarray]:
+def _data(case: Case, bits: int) -> tuple[np.ndarray, np.ndarray]:
     """Columns of many values and of few. X is exact in float32, and a target is not."""
     sizes = [2**20, 2**20, 1000, 40, 3, case.n_levels or 2]
     X = np.stack([_whole_numbers(at, _N_ROWS, size) for at, size in enumerate(sizes)], axis=1)
@@ -95,7 +125,8 @@ def _data(case: Case) -> tuple[np.ndarray, np.ndarray]:
     X = X / [2**10, -(2**4), 1, 8, 1, 1] + 0.0
     if case.missing:
         X[_whole_numbers(11, X.size, 12).reshape(X.shape) == 0] = np.nan
-    return X, score // 350 % case.n_classes + 0.0 if case.n_classes else score / 7
+    y = score // 350 % case.n_classes + 0.0 if case.n_classes else score / 7
+    return X.astype(f"float{bits}"), y
 
 
 def _grow(

@@ -9,6 +9,7 @@ error has shown nothing: this process does without the backend, and the next one
 """
 
 import faulthandler
+import gc
 import hashlib
 import json
 import os
@@ -52,8 +53,8 @@ class Verdicts:
         self, open_backend: Callable[[], Backend], package: str, folder: str | None, target: object
     ) -> None:
         self._open = open_backend
-        name = f"gpuforest-check-{_key(package, target)}.json"
-        self._path = Path(folder, name) if folder else None
+        self.folder = Path(folder) if folder else None
+        self._path = self.folder and self.folder / f"gpuforest-check-{_key(package, target)}.json"
         self._known = self._read()  # what went wrong in each check, or "" if it passed
         self._unfinished: str | None = None
 
@@ -61,6 +62,12 @@ class Verdicts:
     def has_passed(self) -> bool:
         """Whether some check has passed, and none has failed."""
         return bool(self._known) and not self.failure()
+
+    def is_due(self, check: Check) -> bool:
+        """Whether `failure` would have to run the check. Another process may just have done so."""
+        if self._is_due(check):
+            self._known |= self._read()
+        return self._is_due(check)
 
     def failure(self, check: Check | None = None) -> str | None:
         """Why the backend must not be used, or None. Runs `check`, if that is still to do."""
@@ -71,8 +78,7 @@ class Verdicts:
                 if self._path:  # Processes that start together take turns, and only one compiles.
                     with suppress(OSError, NotImplementedError):
                         stack.enter_context(FileLock(self._path.with_suffix(".lock")))
-                self._known |= self._read()
-                if self._is_due(check):
+                if self.is_due(check):
                     self._run(check)
         return self._unfinished or max(self._known.values(), default="") or None
 
@@ -93,7 +99,7 @@ class Verdicts:
             self._unfinished = f"did not finish its self-check: {error}"
             return
         failure = fault and f"failed its self-check on this machine: {fault}"
-        covered = get_args(Scope) if check.scope == "all" else (check.scope, "prediction")
+        covered = get_args(Scope) if check.scope == "all" else (check.scope,)
         self._known |= {f"{scope} {check.bits}": failure for scope in covered}
         if self._path:
             with suppress(OSError):  # by a rename, so that no process reads half a file
@@ -170,6 +176,7 @@ def _crash(status: int) -> str | None:
 
 def _child_main() -> None:
     """The new process's program: read a check from stdin, run it, and print the verdict."""
+    gc.disable()  # which compiling would set off again and again
     faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
     open_backend, check = pickle.load(sys.stdin.buffer)
     open_backend().workspace_bytes()  # which fails on a GPU that admits one process at a time

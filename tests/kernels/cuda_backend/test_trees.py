@@ -92,7 +92,7 @@ def test_a_node_becomes_a_leaf_just_after_the_search_of_many_levels():
     fit_and_compare(make_case(n_rows=60, n_levels=20, criterion="entropy", **options))
 
 
-@pytest.mark.parametrize("scope", ["numeric", "categorical"])
+@pytest.mark.parametrize("scope", ["classes", "regression", "regression with categories"])
 def test_the_self_check_passes_and_meets_every_size_of_node(scope, launches):
     assert wrong_cases(CudaBackend(0, miniature=True), Check(scope, 32)) == []
     assert set(+launches) >= GROWING_KERNELS

@@ -7,7 +7,7 @@ import sys
 from typing import NamedTuple
 
 import pytest
-from gpuforest_kernels.numba_backend import compiling
+from gpuforest_kernels.numba_backend.compiling import cache
 
 SOURCE = """
 from gpuforest_kernels.numba_backend.compiling import kernel
@@ -41,7 +41,7 @@ class Package:
     def forget(self):
         for name in [name for name in sys.modules if name.startswith(self.sources.name)]:
             del sys.modules[name]
-        compiling._source_digest.cache_clear()
+        cache._source_digest.cache_clear()
         importlib.invalidate_caches()
 
     def start(self):
