@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,11 @@ PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 GROUPING = " '’\u00a0\u202f\u2009"
 LOCAL_NUMBER = (
     rf"^[+\-−]?([0-9]{{1,3}}([.,{GROUPING}][0-9]{{3}})+|[0-9]+)([.,][0-9]+)?([eE][+\-−]?[0-9]+)?$"
+)
+DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([T ]\d.*)?")
+_MEASUREMENT = re.compile(
+    r"[-+−–(<>≤≥~$€£' ]{0,4}(?:[\d.,]*\d[\d'’\s]*(?:[.,]\d*)?(?:[eE][-+]?\d+)?|[Ii]nf(?:inity)?)"
+    r"\s?(?P<unit>[-%)€$£*]?|[^\W\d_°]{1,6}(?:/\w{1,4})?|°[CF]?)"
 )
 
 #: Large arrays are worked on in blocks of this many cells, so that temporary ones stay small.
@@ -58,10 +63,14 @@ class RawCells(NamedTuple):
         return cls(text.take, kinds, numbers)
 
     @classmethod
-    def from_columns(
-        cls, columns: Sequence[np.ndarray | pa.Array], missing: Sequence[str] | None
-    ) -> Self:
-        """Columns of floats or of trimmed text, one after another."""
+    def from_columns(cls, columns: Sequence[Any], missing: Sequence[str] | None) -> Self:
+        """Arrays of floats, and lists or Arrow arrays of text, one after another."""
+        columns = [
+            c
+            if isinstance(c, np.ndarray)
+            else pc.utf8_trim_whitespace(pa.array(c, pa.large_string()))
+            for c in columns
+        ]
         parts = [
             cls.from_numbers(np.concatenate(list(run)), missing)
             if is_numeric
@@ -117,6 +126,17 @@ def among(text: pa.Array, values: Sequence[str]) -> np.ndarray:
 
 def is_number(kinds: np.ndarray) -> np.ndarray:
     return kinds & NUMBER > 0
+
+
+def is_measurement(value: str) -> bool:
+    """Whether text is a number with a sign, bracket or unit that keeps it from being read."""
+    found = _MEASUREMENT.fullmatch(value) if len(value) < 40 else None
+    # 12a and 3rd are names. 12 g, 12kg and 1.5x are quantities.
+    return bool(
+        found
+        and found["unit"] not in ("st", "nd", "rd", "th")
+        and not re.fullmatch(r"\d+([A-Za-z]|[A-Z]+)", value)
+    )
 
 
 def number_text(value: float) -> str:

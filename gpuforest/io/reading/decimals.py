@@ -4,14 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuforest.io.reading.cells import (
-    BLOCK_CELLS,
-    GROUPING,
-    LOCAL,
-    has_infinity,
-    is_number,
-    matches,
-)
+from gpuforest.io.reading.cells import GROUPING, LOCAL, has_infinity, is_number, matches
 from gpuforest.io.reading.options import Decimal
 from gpuforest.io.reading.raw_table import RawTable
 
@@ -33,31 +26,12 @@ def to_numbers(table: RawTable, decimal: Decimal | None) -> np.ndarray:
     return values
 
 
-def mark_shown_elsewhere(table: RawTable, j: int) -> Decimal | None:
-    """The decimal mark of column `j`, if another cell settles it, as "0,5" does for "1,234"."""
-    if not table.semicolons and not (table.column_kinds(j) == LOCAL).any():
-        return None
-    joined = "".join(table.text(j))
-    marks = [mark for mark in _THOUSANDS if mark in joined]
-    if len(marks) != 1 or table.cells.text is None or not (table.semicolons or marks == [","]):
-        return None
-    for start in range(0, len(table.cells.kinds), BLOCK_CELLS):
-        numeric = np.flatnonzero(is_number(table.cells.kinds[start : start + BLOCK_CELLS]))
-        text = table.cells.text(numeric + start).drop_null()
-        if (
-            matches(text, _pattern(marks[0])) & ~matches(text, _pattern(_THOUSANDS[marks[0]]))
-        ).any():
-            return marks[0]
-    return None
-
-
 def _convert(
     table: RawTable, cells: pa.Array, positions: np.ndarray, decimal: Decimal | None
 ) -> np.ndarray:
     """`cells` is the text at `positions`. Each distinct text is looked at once."""
     coded = cells.dictionary_encode()
     codes, text = coded.indices.to_numpy(), pc.replace_substring(coded.dictionary, "−", "-")
-    counts = np.bincount(codes, minlength=len(text))
     if matches(text, f"[{GROUPING}]").any():
         text = pc.replace_substring_regex(text, f"[{GROUPING}]", "")
 
@@ -65,9 +39,13 @@ def _convert(
         k = int(chosen[codes].argmax())
         return f"{table.locate(int(positions[k]))}: {cells[k].as_py()!r}"
 
-    valid = {mark: matches(text, _pattern(mark)) for mark in _THOUSANDS}
-    # Cells that are numbers under one mark alone are the evidence for it.
-    votes = {mark: counts[valid[mark] & ~valid[other]].sum() for mark, other in _THOUSANDS.items()}
+    valid, has_marks = _validity(text), matches(text, "[.,]")
+    votes = _votes(valid, np.bincount(codes))
+    if len(table.names) == 1 and decimal is None and has_marks.any() and not any(votes.values()):
+        # A target's "1,234" is settled by a feature's "0,5".
+        assert table.cells.text is not None
+        others = table.cells.text(np.flatnonzero(is_number(table.cells.kinds))).drop_null()
+        votes = _votes(_validity(others), np.ones(len(others)))
     mark: Decimal = decimal or ("," if votes[","] > votes["."] else ".")
     if not valid[mark].all():
         raise ValueError(
@@ -76,7 +54,7 @@ def _convert(
         )
     if decimal is None:
         grouped = matches(text, f"[{_THOUSANDS[mark]}]")
-        doubtful = valid[_THOUSANDS[mark]] & matches(text, "[.,]")
+        doubtful = valid[_THOUSANDS[mark]] & has_marks
         if votes[mark] or not (table.semicolons or grouped.any()):
             # Next to 5.6, 1,234 may be a typing error, unless a cell like 1,234.5 shows grouping.
             doubtful = doubtful & grouped & ~(grouped & ~doubtful).any()
@@ -89,6 +67,12 @@ def _convert(
     return np.asarray(pc.cast(text, pa.float64()))[codes]
 
 
-def _pattern(mark: Decimal) -> str:
-    whole = rf"([1-9]\d{{0,2}}([{_THOUSANDS[mark]}]\d{{3}})+|\d*)"
-    return rf"^[+-]?{whole}([{mark}]\d*)?([eE][+-]?\d+)?$"
+def _validity(text: pa.Array) -> dict[Decimal, np.ndarray]:
+    """For each decimal mark, which cells are numbers under it."""
+    number = r"^[+-]?([1-9]\d{0,2}([%s]\d{3})+|\d*)([%s]\d*)?([eE][+-]?\d+)?$"
+    return {mark: matches(text, number % (other, mark)) for mark, other in _THOUSANDS.items()}
+
+
+def _votes(valid: dict[Decimal, np.ndarray], counts: np.ndarray) -> dict[Decimal, int]:
+    """Cells that are numbers under one mark alone are the evidence for it."""
+    return {mark: counts[valid[mark] & ~valid[other]].sum() for mark, other in _THOUSANDS.items()}

@@ -1,22 +1,18 @@
 """Typing the feature columns, as numbers and categories."""
 
-import re
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from gpuforest.data.labelled import LabelledMatrix
-from gpuforest.io.reading.cells import EMPTY, MARKER, WORD, is_number
-from gpuforest.io.reading.decimals import mark_shown_elsewhere, to_numbers
-from gpuforest.io.reading.identifiers import is_measurement
+from gpuforest.io.reading.cells import DATE, EMPTY, MARKER, WORD, is_measurement, is_number
+from gpuforest.io.reading.decimals import to_numbers
 from gpuforest.io.reading.names import find_named
 from gpuforest.io.reading.options import Options
 from gpuforest.io.reading.raw_table import Column, RawTable
 from gpuforest.io.reading.spellings import Spellings, TextColumn
 
-DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([T ]\d.*)?")
 _BOOLEANS = {"true": "True", "false": "False"}
 # Other markers, such as None or ?, may well be the name of a level.
 _MISSING_LEVELS = ("NA", "#N/A", "<NA>", "NaN", "nan")
@@ -28,20 +24,15 @@ def typed_features(
     table: RawTable, covariates: list[RawTable], spellings: Spellings, options: Options
 ) -> pd.DataFrame | LabelledMatrix:
     """The table's columns, and then the covariates, each of which is a table of one column."""
-    index = table.index()
-    further = {}
-    for each in covariates:
-        own = replace(options, decimal=options.decimal or mark_shown_elsewhere(each, 0))
-        further[each.names[0]] = _frame(each, spellings, own).iloc[:, 0].array
-    if (
-        table.matrix is not None
-        and table.names
-        and not find_named(options.categorical, table.names)
-    ):
-        return table.labelled(index, pd.DataFrame(further))
+    further = {
+        each.names[0]: _frame(each, spellings, options).iloc[:, 0].array for each in covariates
+    }
+    has_categories = bool(find_named(options.categorical, table.names))
+    if table.matrix is not None and table.names and not has_categories:
+        return table.labelled(pd.DataFrame(further))
     frame = _frame(table.dense(), spellings, options)
     frame = _inserted(frame, dict(enumerate(further.items(), len(table.names))))
-    frame.index = index
+    frame.index = table.ids
     return frame
 
 
@@ -99,7 +90,7 @@ def _kinds(table: RawTable, j: int, texts: list[str], codes: np.ndarray) -> np.n
 
 def not_a_number(table: RawTable, j: int, context: str, advice: str = "") -> ValueError:
     i = int((table.column_kinds(j) == WORD).argmax())
-    if table.orientation == "samples-in-columns" and table.ids:
+    if table.axis == "row":
         advice = f" If the column {table.ids[i]!r} is not a sample, name it in ignore.{advice}"
     return ValueError(
         f"{table.place(i, j)}: {table.take([i]).text(j)[0][:80]!r} is not a number, {context}. "
@@ -111,12 +102,10 @@ def check_not_numeric(table: RawTable, j: int) -> None:
     """Refuse a column with words that is better explained as damaged numbers, or as dates."""
     kinds, name = table.column_kinds(j), f"the {table.axis} {table.names[j]!r}"
     advice = f" If {name} holds categories, name it in categorical."
-    if is_number(kinds).sum() >= (kinds == WORD).sum():
-        raise not_a_number(table, j, f"unlike other values of {name}", advice)
     texts, codes = table.distinct(j)
     own = _kinds(table, j, texts, codes)
     levels = [texts[k] for k in np.flatnonzero(own == WORD)]
-    if is_number(own).sum() >= len(levels):
+    if is_number(kinds).sum() >= (kinds == WORD).sum() or is_number(own).sum() >= len(levels):
         raise not_a_number(table, j, f"unlike other values of {name}", advice)
     if 2 * sum(map(is_measurement, levels)) > len(levels):
         raise not_a_number(table, j, "though it looks like a quantity", advice)

@@ -37,7 +37,7 @@ def load_data(path: Path, options: Options) -> tuple[RawTable, RawTable | None]:
     if kind == ".gct" or gct.VERSION.match(file.start):
         return gct.read_gct(file, options)
     if geo.FIRST_LINE.match(file.start):
-        return geo.read_geo_matrix(file, options), geo.read_geo_samples(file, options)
+        return geo.read_geo(file, options)
     return read_delimited(file, options), None
 
 

@@ -55,7 +55,7 @@ def read_cls(path: Path, n_samples: int, name: str, options: Options) -> RawTabl
         if len(labels) != n_samples:
             raise ValueError(f"{path.name} has {len(labels):,} labels for {n_samples:,} samples.")
     categories = frozenset(() if numeric else columns)
-    return RawTable.from_columns(path.name, columns, options.missing, categories=categories)
+    return RawTable.from_columns(path.name, columns.items(), options.missing, categories=categories)
 
 
 def _classes(path: Path, lines: list[str]) -> list[str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+import pandas as pd
+
 from gpuforest.io.reading.files import Block, TextFile
 from gpuforest.io.reading.header import build_table
 from gpuforest.io.reading.layout import transpose
@@ -19,8 +21,15 @@ _BEGIN, _END = (
 _OTHER_LINE = re.compile(rb'^(?!"?!Sample_).+', re.M)
 
 
-def read_geo_matrix(file: TextFile, options: Options) -> RawTable:
-    """The expression values, with a row per sample."""
+def read_geo(file: TextFile, options: Options) -> tuple[RawTable, RawTable]:
+    """The expression values and the samples' annotations, each with a row per sample."""
+    table, sheet = _read_matrix(file, options), read_geo_samples(file, options)
+    if not sheet.ids.equals(table.ids):
+        raise ValueError(f"{sheet.source}: its table and its annotations list different samples.")
+    return table, sheet
+
+
+def _read_matrix(file: TextFile, options: Options) -> RawTable:
     name = file.path.name
 
     def blocks() -> Iterator[Block]:
@@ -78,7 +87,7 @@ def read_geo_samples(file: TextFile, options: Options) -> RawTable:
                 columns[key] = [""] * len(ids)
             earlier = columns[key][i]
             columns[key][i] = f"{earlier}; {value}" if earlier not in ("", value) else value
-    return RawTable.from_columns(path.name, columns, options.missing, ids=ids)
+    return RawTable.from_columns(path.name, columns.items(), options.missing, ids=pd.Index(ids))
 
 
 def _blocks(file: TextFile) -> Iterator[Block]:

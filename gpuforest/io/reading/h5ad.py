@@ -19,11 +19,11 @@ from scipy import sparse
 
 from gpuforest.io.reading import h5ad_worker
 from gpuforest.io.reading.files import parsing, require_extra
-from gpuforest.io.reading.layout import SYMBOL_COLUMN
 from gpuforest.io.reading.matrices import matrix_table
 from gpuforest.io.reading.names import listing, not_found
 from gpuforest.io.reading.options import Options
 from gpuforest.io.reading.raw_table import RawTable
+from gpuforest.io.reading.symbols import SYMBOL_COLUMN
 
 # The worker's time limit, which is far more than an undamaged file needs.
 _START_SECONDS = 30
@@ -94,8 +94,8 @@ def _receive(path: Path, worker: _Worker, options: Options) -> tuple[RawTable, R
         values.check_format(full_check=True)  # SciPy's loops trust the indices.
     known: dict[str, Any] = {"id_name": "", "orientation": "samples-in-rows"}
     table = matrix_table(path.name, values, ids, names, symbols, options, **known)
-    known = {"ids": ids, "categories": frozenset(categories), "na": "text"}
-    sheet = RawTable.from_columns(path.name, columns, options.missing, **known)
+    known = {"categories": frozenset(categories), "na": "text"}
+    sheet = RawTable.from_columns(path.name, columns.items(), options.missing, **known)
     return table, sheet if columns else None
 
 

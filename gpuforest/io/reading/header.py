@@ -85,7 +85,8 @@ def build_table(source: str, header: Row, body: RaggedRows, unit: str = "line") 
 
 def _header_position(rows: RaggedRows) -> int:
     """Which of a file's first rows is the header. Any above it are titles or comments."""
-    probe, filled = rows.cut_to(_PROBE_CELLS), rows.n_filled.tolist()
+    probe = rows.cut_to(_PROBE_CELLS)
+    filled = [len(_first_cells(row)) for row in probe]
     typical = statistics.median_high(filled[len(filled) // 2 :])
     start = 0
     if len(probe) > 1 and probe[0].cells[0].startswith("#"):

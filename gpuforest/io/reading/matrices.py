@@ -31,6 +31,6 @@ def matrix_table(
             raise ValueError(f"{table.take([i]).select([j]).dense().place(0, 0)}: it is infinite.")
         if 0 not in numbers_among(options.missing):
             return table
-        values = table.labelled(ids).to_numpy().copy()  # Missing zeros cannot stay unstored.
+        values = table.labelled().to_numpy().copy()  # Missing zeros cannot stay unstored.
     blank_out(values, options.missing)
     return RawTable.from_matrix(source, values, ids, names, symbols, **rest)

@@ -56,32 +56,19 @@ def _as_r_spells_it(name: str) -> str:
     return _NOT_WORD.sub(".", name).casefold()
 
 
-def find_alike(wanted: Iterable[str], names: Sequence[str]) -> list[int]:
-    """The positions of the names that fold as one of `wanted` does."""
-    if not (keys := set(map(fold, wanted))):
-        return []
-    if len(names) > 100 * len(keys):  # One search of all the names mostly spares folding each.
-        gap, joined = r"[\s_.\-]", unicodedata.normalize("NFKC", "\0".join(["", *names, ""]))
-        either = "|".join(f"{gap}+".join(map(re.escape, key.split())) for key in keys)
-        if not re.search(f"\0{gap}*({either}){gap}*\0", joined.casefold()):
-            return []
-    return [i for i, name in enumerate(names) if fold(name) in keys]
-
-
-def find(name: str, names: Sequence[str], source: str) -> int | None:
-    """Position of the one entry that the user means by `name`."""
-    found = [names.index(name)] * names.count(name) if name in names else find_alike([name], names)
-    if len(found) > 1:
-        raise ValueError(f"{source} has {len(found)} entries called {name!r}. Rename all but one.")
-    return found[0] if found else None
-
-
 def find_named(wanted: Iterable[str], names: Sequence[str]) -> set[int]:
     """The positions of the `wanted` names. One with no exact match gets all its loose matches."""
     if not (exact := set(wanted)):
         return set()
     found = {j for j, name in enumerate(names) if name in exact}
-    return found.union(find_alike(exact.difference(names[j] for j in found), names))
+    if not (keys := set(map(fold, exact.difference(names[j] for j in found)))):
+        return found
+    if len(names) > 100 * len(keys):  # One search of all the names mostly spares folding each.
+        gap, joined = r"[\s_.\-]", unicodedata.normalize("NFKC", "\0".join(["", *names, ""]))
+        either = "|".join(f"{gap}+".join(map(re.escape, key.split())) for key in keys)
+        if not re.search(f"\0{gap}*({either}){gap}*\0", joined.casefold()):
+            return found
+    return found | {j for j, name in enumerate(names) if fold(name) in keys}
 
 
 def not_found(role: str, name: str, names: Sequence[str], source: str) -> ValueError:

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuforest.data.capacity import address_limit
-from gpuforest.io.reading.cells import RawCells
 from gpuforest.io.reading.files import parsing, read_bytes
 from gpuforest.io.reading.identifiers import is_id_name
 from gpuforest.io.reading.names import fold
@@ -58,10 +57,10 @@ def read_parquet(path: Path, options: Options) -> RawTable:
     if not stored.num_rows or not columns:
         raise ValueError(f"{path.name} has no data.")
     header = ["" if names[j] == "__index_level_0__" else names[j].strip() for j in order]
-    cells = RawCells.from_columns(columns, options.missing)
-    table = RawTable.column_major(path.name, header, cells, na="text", stores_numbers=True)
+    named = list(zip(header, columns, strict=True))
+    table = RawTable.from_columns(path.name, named, options.missing, na="text", stores_numbers=True)
     if len(index) > 1:
-        return replace(table, categories=categories, partial_ids=frozenset(header[: len(index)]))
+        return replace(table, categories=categories, other_ids=frozenset(header[: len(index)]))
     return replace(table, categories=categories, id_name=header[0] if index else None)
 
 
@@ -94,7 +93,7 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _cells(name: str, chunks: pa.ChunkedArray, options: Options) -> np.ndarray | pa.Array:
-    """A column as float64, if that keeps how it is written, and otherwise as trimmed text."""
+    """A column as float64, if that keeps how it is written, and otherwise as text."""
     if pa.types.is_nested(chunks.type):
         unused = options.features is not None and fold(name) not in map(fold, options.features)
         if unused or options.is_sheet or fold(name) in map(fold, options.ignore):
@@ -110,4 +109,4 @@ def _cells(name: str, chunks: pa.ChunkedArray, options: Options) -> np.ndarray |
         chunks = pc.if_else(pc.is_nan(chunks), None, chunks)
     elif pa.types.is_boolean(chunks.type):
         chunks = pc.if_else(chunks, "True", "False")
-    return pc.utf8_trim_whitespace(chunks.cast(pa.large_string()).fill_null("")).combine_chunks()
+    return chunks.cast(pa.large_string()).fill_null("").combine_chunks()

@@ -63,7 +63,7 @@ def read_bed(path: Path, options: Options) -> tuple[RawTable, RawTable]:
     known = {"id_name": id_name, "orientation": "samples-in-rows"}
     table = RawTable.from_matrix(path.name, values, ids, names, None, **known)
     parents = frozenset({"PAT", "MAT"})
-    sheet = RawTable.from_columns(fam.name, samples, options.missing, ids=ids, annotations=parents)
+    sheet = RawTable.from_columns(fam.name, samples.items(), options.missing, annotations=parents)
     if options.missing is None:
         _blank_unknown(sheet)
     return table, sheet

@@ -6,7 +6,7 @@ came from. A sparse matrix, or genotypes left in their file, are a view of `matr
 which that cell is at `rows[i], columns[j]`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -17,27 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuforest.data.labelled import LabelledMatrix
-from gpuforest.io.reading.cells import BLOCK_CELLS, WORD, RawCells, number_text
-from gpuforest.io.reading.names import find
+from gpuforest.io.reading.cells import BLOCK_CELLS, EMPTY, WORD, RawCells, number_text
+from gpuforest.io.reading.names import find_named, listing
 from gpuforest.io.reading.options import Orientation
 
 Positions = Sequence[int] | np.ndarray
-
-
-class RowNumbers(Sequence[str]):
-    """The IDs "1", "2", ... of samples that have none. A list of millions would be slow to make."""
-
-    def __init__(self, count: int) -> None:
-        self._numbers = range(1, count + 1)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, i: Any) -> Any:
-        return str(self._numbers[i])
-
-    def __iter__(self) -> Iterator[str]:
-        return map(str, self._numbers)
 
 
 @dataclass(frozen=True)
@@ -49,10 +33,11 @@ class RawTable:
     columns: np.ndarray
     locate: Callable[[int], str]  # from a position in `cells` to "data.csv, line 3, column 'age'"
     matrix: Any = None  # a SciPy sparse matrix or a LazyMatrix, in place of `cells`
-    ids: Sequence[str] | None = None  # of the samples, once the table has a row per sample
+    is_matrix: bool = False  # The format holds nothing but numbers.
+    ids: Any = None  # a pandas index of the samples, once the table has a row per sample
     id_name: str | None = None  # the column that `ids` came from
     symbols: pd.Series | None = None  # of the genes, indexed by the values of `columns`
-    partial_ids: frozenset[str] = frozenset()  # columns that identify rows, but not alone
+    other_ids: frozenset[str] = frozenset()  # further columns of IDs, such as patients' numbers
     annotations: frozenset[str] = frozenset()  # columns that are neither features nor samples
     orientation: Orientation | None = None  # of the file, if known
     categories: frozenset[str] = frozenset()  # columns that the file declares to be categorical
@@ -60,24 +45,18 @@ class RawTable:
     semicolons: bool = False  # as separators, which suggest a locale where 1.234 means 1234
     stores_numbers: bool = False  # PLAIN cells were binary, so no decimal mark applies to them
     notes: list[str] = field(default_factory=list)  # for the user, on what was skipped or guessed
-    aside: dict[str, int] = field(default_factory=dict)  # offsets of dropped ID columns, by name
 
     @classmethod
     def from_columns(
-        cls, source: str, columns: Mapping[str, Any], missing: Sequence[str] | None, **rest: Any
+        cls,
+        source: str,
+        named: Collection[tuple[str, Any]],
+        missing: Sequence[str] | None,
+        **rest: Any,
     ) -> Self:
-        """From arrays of floats, and lists or Arrow arrays of text."""
-        arrays = [
-            column
-            if isinstance(column, np.ndarray)
-            else pc.utf8_trim_whitespace(pa.array(column, pa.large_string()))
-            for column in columns.values()
-        ]
+        """From pairs of a name and an array of floats, or a list or an Arrow array of text."""
+        names, arrays = [name for name, _ in named], [column for _, column in named]
         cells = RawCells.from_columns(arrays or [np.empty(0)], missing)
-        return cls.column_major(source, list(columns), cells, **rest)
-
-    @classmethod
-    def column_major(cls, source: str, names: list[str], cells: RawCells, **rest: Any) -> Self:
         height = len(cells.kinds) // max(len(names), 1)
 
         def locate(position: int) -> str:
@@ -106,24 +85,32 @@ class RawTable:
         cells = RawCells.from_numbers(values.ravel() if is_array else np.empty(0))
         rows, columns = np.arange(len(ids)) * (width if is_array else 1), np.arange(width)
         rest["symbols"] = None if symbols is None else pd.Series(symbols)
+        rest["ids"] = _sample_index(source, ids).rename(rest.get("id_name") or None)
         matrix = None if is_array else values
-        return cls(source, names, cells, rows, columns, locate, matrix, ids, **rest)
+        return cls(source, names, cells, rows, columns, locate, matrix, is_matrix=True, **rest)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def find(self, name: str | None) -> int | None:
         """The column that the user means by `name`, if a name is given and there is one."""
-        return None if name is None else find(name, self.names, self.source)
+        found = find_named([] if name is None else [name], self.names)
+        if len(found) > 1:
+            raise ValueError(
+                f"{self.source} has {len(found)} entries called {name!r}. Rename all but one."
+            )
+        return min(found, default=None)
 
-    def positions(self, names: frozenset[str]) -> set[int]:
+    def positions(self, names: Collection[str | None]) -> set[int]:
         """The columns that have exactly one of these names."""
         return {j for j, name in enumerate(self.names if names else ()) if name in names}
 
     @property
     def axis(self) -> str:
         """What a column of this table is in the file."""
-        return "row" if self.orientation == "samples-in-columns" and self.ids else "column"
+        return (
+            "row" if self.orientation == "samples-in-columns" and self.ids is not None else "column"
+        )
 
     def gather(self, flat: np.ndarray) -> np.ndarray:
         """This table's part of one of the arrays of `cells`, as a matrix. It may be a view."""
@@ -150,6 +137,13 @@ class RawTable:
     def column_kinds(self, j: int) -> np.ndarray:
         return self.cells.kinds[self.rows + self.columns[j]]
 
+    def column_numbers(self, j: int) -> np.ndarray:
+        return self.cells.numbers[self.rows + self.columns[j]]
+
+    def is_distinct(self, j: int) -> bool:
+        """Whether every cell of a column is filled, and no two are equal."""
+        return EMPTY not in self.column_kinds(j) and len(self.arrow_text(j).unique()) == len(self)
+
     def has_words(self, j: int) -> bool:
         return bool((self.column_kinds(j) == WORD).any())
 
@@ -173,18 +167,10 @@ class RawTable:
         numbers = pa.array(self.cells.numbers[positions], from_pandas=True)
         return pc.coalesce(text, numbers.cast(text.type)).fill_null("")
 
-    def index(self) -> pd.Index:
-        """The IDs, as the index of a frame."""
-        if isinstance(self.ids, RowNumbers):
-            return pd.Index(
-                pa.array(np.arange(1, len(self) + 1)).cast(pa.large_string()).to_pandas()
-            )
-        return pd.Index(self.ids, name=self.id_name or None)
-
     def place(self, i: int, j: int) -> str:
         return self.locate(int(self.rows[i] + self.columns[j]))
 
-    def labelled(self, index: Any, covariates: pd.DataFrame | None = None) -> LabelledMatrix:
+    def labelled(self, covariates: pd.DataFrame | None = None) -> LabelledMatrix:
         """This table's part of `matrix`, which is not copied if that is all of it."""
         values, (height, width) = self.matrix, self.matrix.shape
         if not np.array_equal(self.columns, np.arange(width)):
@@ -193,14 +179,13 @@ class RawTable:
             values = values[self.rows, :]
         if hasattr(values, "sort_indices"):
             values.sort_indices()
-        return LabelledMatrix(values, index, self.names, covariates)
+        return LabelledMatrix(values, self.ids, self.names, covariates)
 
     def dense(self) -> Self:
         """The table with `cells` in place of any `matrix`."""
         if self.matrix is None:
             return self
-        values, ids = self.labelled(self.ids).to_numpy().copy(), self.ids or []
-        new = self.from_matrix(self.source, values, ids, self.names)
+        new = self.from_matrix(self.source, self.labelled().to_numpy().copy(), self.ids, self.names)
         parts = {name: getattr(new, name) for name in ("cells", "rows", "columns", "locate")}
         if self.symbols is not None:
             parts["symbols"] = self.symbols.reindex(self.columns).reset_index(drop=True)
@@ -217,20 +202,21 @@ class RawTable:
 
     def take(self, rows: Positions) -> Self:
         rows = np.asarray(rows, np.intp)
-        ids = None if self.ids is None else list(map(self.ids.__getitem__, rows.tolist()))
-        return replace(self, rows=self.rows[rows], ids=ids)
+        return replace(self, rows=self.rows[rows], ids=None if self.ids is None else self.ids[rows])
 
     def transposed(self, names: list[str]) -> Self:
         """Swap the axes: the header becomes the IDs, and `names` becomes the header."""
-        swapped = replace(self, names=names, ids=self.names, rows=self.columns, columns=self.rows)
-        return replace(swapped, orientation="samples-in-columns")
-
-    def set_aside(self) -> Self:
-        offsets = np.array(list(self.aside.values()), np.intp)
-        return replace(self, names=list(self.aside), columns=offsets)
+        ids, none = _sample_index(self.source, self.names), frozenset[str]()
+        turned = replace(self, names=names, rows=self.columns, columns=self.rows, ids=ids)
+        turned = replace(turned, id_name=None, other_ids=none, annotations=none, categories=none)
+        return replace(turned, orientation="samples-in-columns")
 
     def with_notes(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])
+
+    def noting(self, fact: str, names: Collection[str]) -> Self:
+        """With a note that lists the names for which a fact holds, if there are any."""
+        return self.with_notes(f"{fact}: {listing(names)}.") if len(names) else self
 
 
 class Column(NamedTuple):
@@ -242,6 +228,13 @@ class Column(NamedTuple):
     @property
     def name(self) -> str:
         return self.table.names[self.j]
+
+
+def _sample_index(source: str, ids: Sequence[str]) -> pd.Index:
+    if not (index := pd.Index(ids)).is_unique:
+        repeats = index[index.duplicated()].unique()
+        raise ValueError(f"{source}: sample IDs are repeated: {listing(repeats)}.")
+    return index
 
 
 def _step(offsets: np.ndarray) -> int:

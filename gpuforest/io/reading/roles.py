@@ -1,32 +1,30 @@
 """Sorting the columns into target, groups and features, and building the `Dataset`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gpuforest.data.labelled import LabelledMatrix
 from gpuforest.io.reading.cells import MARKER
+from gpuforest.io.reading.covariates import split_covariates
 from gpuforest.io.reading.dataset import Dataset
 from gpuforest.io.reading.feature_columns import feature_columns
 from gpuforest.io.reading.features import typed_features
 from gpuforest.io.reading.files import extension
-from gpuforest.io.reading.leaks import check_serials, copies_of_target, dense_part
-from gpuforest.io.reading.name_checks import check_names
-from gpuforest.io.reading.names import find_named, listing
+from gpuforest.io.reading.name_checks import check_effects
+from gpuforest.io.reading.names import listing, repeated
 from gpuforest.io.reading.options import Options
-from gpuforest.io.reading.raw_table import Column
+from gpuforest.io.reading.raw_table import RawTable
+from gpuforest.io.reading.safeguards import without_leaks
 from gpuforest.io.reading.samples import Samples, load_samples
 from gpuforest.io.reading.spellings import Spellings
-from gpuforest.io.reading.subjects import MANY_LEVELS, check_subjects, is_subject_name
+from gpuforest.io.reading.subjects import shared_values_note
 from gpuforest.io.reading.survival import read_survival
+from gpuforest.io.reading.symbols import symbols_of
 from gpuforest.io.reading.target import marker_classes, read_labels, read_target, unlabelled
-
-# Among more features than this, only those that hold text are tried as possible subjects.
-_MOST_NAMES_TRIED = 100_000
 
 
 class DatasetReader:
@@ -52,11 +50,11 @@ class DatasetReader:
         table = self._loaded.table
         others = [name for name in self._targets if name != target and table.find(name) is not None]
         options = replace(self._options, target=target)
-        check_names(self._loaded, options, self._targets)
+        check_effects(table, self._loaded.sheets, options, self._targets)
         options = replace(options, ignore=(*options.ignore, *others))
         loaded = _labelled(self._loaded, options)
         data = _assemble(loaded, options)
-        return data if data.y is None else _without_leaks(data, loaded, options)
+        return data if data.y is None else without_leaks(data, loaded, options)
 
 
 def _labelled(loaded: Samples, options: Options) -> Samples:
@@ -71,7 +69,7 @@ def _labelled(loaded: Samples, options: Options) -> Samples:
         place = column.table.place(int(absent.argmax()), column.j)
         if not is_outcome:
             raise ValueError(f"{place}: the sample has no {role}.")
-        lacking = listing(loaded.table.take(np.flatnonzero(absent)).ids or ())
+        lacking = listing(loaded.table.ids[absent])
         if not options.drop_unlabelled or absent.all():
             raise ValueError(
                 f"{place}: the {role} is missing for the samples {lacking}. "
@@ -87,8 +85,11 @@ def _labelled(loaded: Samples, options: Options) -> Samples:
 
 def _assemble(loaded: Samples, options: Options) -> Dataset:
     roles = {role: loaded.locate(role, name) for role, name in options.roles.items()}
-    table, covariates = feature_columns(loaded, options)
-    spellings, notes = Spellings(options), list(table.notes)
+    table, covariates = split_covariates(loaded, options)
+    covariate_names = [each.names[0] for each in covariates]
+    table = feature_columns(table, covariate_names, options)
+    set_aside, notes = _other_ids(loaded.table, options)
+    spellings, notes = Spellings(options), [*table.notes, *notes]
     X = typed_features(table, covariates, spellings, options)
     y = task = None
     if "target" in roles:
@@ -102,84 +103,30 @@ def _assemble(loaded: Samples, options: Options) -> Dataset:
         read_labels(roles[role], spellings, options).set_axis(X.index) if role in roles else None
         for role in ("group", "batch")
     )
-    ids, symbols = table.set_aside(), None
-    if table.symbols is not None:
-        symbols = table.symbols.reindex(table.columns).set_axis(X.columns[: len(table.names)])
-        symbols = symbols.where((symbols != "") & (symbols != symbols.index)).rename("symbol")
     return Dataset(
         X,
         None if y is None else y.set_axis(X.index),
         groups,
         task,
         table.source,
-        loaded.orientation,
+        table.orientation or "samples-in-rows",
         table.id_name,
         (*notes, *spellings.settle(), *(note for sheet in loaded.sheets for note in sheet.notes)),
-        pd.DataFrame({name: ids.text(j) for j, name in enumerate(ids.names)}, X.index),
+        set_aside,
         batches=batches,
-        covariates=tuple(each.names[0] for each in covariates),
-        symbols=None if symbols is None or symbols.isna().all() else symbols.reindex(X.columns),
-        target_names=tuple(
-            roles[role].name for role in ("target", "time", "event") if role in roles
-        ),
+        covariates=tuple(covariate_names),
+        symbols=symbols_of(table, X.columns),
+        target_names=tuple(roles[role].name for role in roles if role not in ("group", "batch")),
         ignored_columns=loaded.ignored_columns,
     )
 
 
-def _without_leaks(data: Dataset, loaded: Samples, options: Options) -> Dataset:
-    """Set copies of the target aside, and refuse all else that would make the error too low."""
-    X, y, notes = data.X, data.y, list(data.notes)
-    assert y is not None
-    main = y["time"] if data.task == "survival" else y
-    if data.groups is None and not options.no_group:
-        batch = None if data.batches is None else str(data.batches.name)
-        columns = (
-            c for c in _possible_subjects(data, loaded, options) if c.name not in data.target_names
-        )
-        is_classes, stop = data.task == "classification", options.features is None
-        notes += check_subjects(columns, main, is_classes, batch, stop)
-        notes = list(dict.fromkeys(notes))
-    if options.features is not None:
-        return replace(data, notes=tuple(notes))
-
-    # A matrix of a format that holds nothing but numbers, or with genes in rows beside a sheet.
-    has_target = loaded.table.find(data.target_names[0]) is not None
-    is_assay = loaded.is_matrix or (loaded.orientation == "samples-in-columns" and not has_target)
-    names = X.columns.tolist() if options.keep else []
-    kept = {names[j] for j in find_named(options.keep, names)}
-    n_own = X.shape[1] - len(data.covariates)
-    if copies := copies_of_target(X, y, kept, list(data.target_names), n_own * is_assay):
-        if len(copies) == X.shape[1]:
-            raise ValueError(f"{data.source} has no features but copies of the target.")
-        notes.append(f"Not features, being copies of the target: {listing(copies)}.")
-        data = _setting_aside(data, X.columns.isin(copies))
-    n_own = data.X.shape[1] - len(data.covariates)
-    notes += check_serials(data.X, main, kept, n_own * (loaded.orientation != "samples-in-rows"))
-    return replace(data, notes=tuple(notes))
-
-
-def _setting_aside(data: Dataset, chosen: np.ndarray) -> Dataset:
-    X = data.X
-    aside = pd.concat([data.set_aside, dense_part(X, slice(None), np.flatnonzero(chosen))], axis=1)
-    X = X[:, ~chosen] if isinstance(X, LabelledMatrix) else X.loc[:, ~chosen]
-    covariates = tuple(name for name in data.covariates if name in X.columns)
-    symbols = None if data.symbols is None else data.symbols[~chosen]
-    return replace(data, X=X, set_aside=aside, covariates=covariates, symbols=symbols)
-
-
-def _possible_subjects(data: Dataset, loaded: Samples, options: Options) -> Iterator[Column]:
-    table = loaded.table
-    for other in (*loaded.sheets, table.set_aside()):
-        yield from (
-            Column(other, j)
-            for j in range(len(other.names))
-            if other.names[j] not in other.annotations
-        )
-    if loaded.is_matrix or isinstance(data.X, LabelledMatrix):
-        return
-    dtypes = data.X.select_dtypes("category").dtypes
-    varied = [name for name, dtype in dtypes.items() if len(dtype.categories) >= MANY_LEVELS]
-    named = filter(is_subject_name, table.names if len(table.names) <= _MOST_NAMES_TRIED else ())
-    ignored = filter(table.has_words, find_named(options.ignore, table.names))
-    for j in sorted(table.positions(frozenset([*varied, *named])).union(ignored)):
-        yield Column(table, j)
+def _other_ids(table: RawTable, options: Options) -> tuple[pd.DataFrame, list[str]]:
+    """The further columns of IDs, and notes on them."""
+    columns = sorted(table.positions(table.other_ids.difference(options.outcomes)))
+    texts = {table.names[j] or "row_names": table.text(j) for j in columns}
+    notes = [f"Not features, since they identify samples: {listing(texts)}."] if texts else []
+    if options.group is None and options.features is None and not options.no_group:
+        shared = (name for name, cells in texts.items() if repeated(list(filter(None, cells))))
+        notes += map(shared_values_note, shared)
+    return pd.DataFrame(texts, table.ids), notes

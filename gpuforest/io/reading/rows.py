@@ -12,7 +12,7 @@ from gpuforest.io.reading.cells import EMPTY, PLAIN, RawCells, matches
 
 _BATCH_CELLS = 2**16  # At most about this many cells are Python strings at one time.
 #: The fields of `RaggedRows` that have an entry for each row.
-ROW_FIELDS = "lines", "starts", "widths", "filled_widths", "n_filled"
+ROW_FIELDS = "lines", "starts", "widths", "filled_widths"
 
 
 class Row(NamedTuple):
@@ -44,7 +44,6 @@ class RaggedRows:
     starts: np.ndarray
     widths: np.ndarray
     filled_widths: np.ndarray  # the widths, less blank cells at the end
-    n_filled: np.ndarray  # the widths, less all blank cells
 
     @classmethod
     def of(
@@ -52,15 +51,13 @@ class RaggedRows:
     ) -> Self:
         """From what `flatten` gives."""
         ends = np.cumsum(widths)
-        starts, filled_widths, n_filled = ends - widths, widths, widths
+        starts, filled_widths = ends - widths, widths
         cells = RawCells.from_text(text, missing)
         if (cells.kinds == EMPTY).any():
-            positions = np.r_[-1, np.flatnonzero(pc.binary_length(text))]
-            before_start, before_end = positions.searchsorted(starts), positions.searchsorted(ends)
-            filled_widths = positions[before_end - 1] + 1 - starts
-            n_filled = before_end - before_start
-        kept = n_filled > 0
-        counts = (each[kept].astype(np.int32) for each in (widths, filled_widths, n_filled))
+            filled = np.r_[-1, np.flatnonzero(pc.binary_length(text))]
+            filled_widths = filled[filled.searchsorted(ends) - 1] + 1 - starts
+        kept = filled_widths > 0
+        counts = (each[kept].astype(np.int32) for each in (widths, filled_widths))
         return cls(cells, lines[kept], starts[kept], *counts)
 
     def __len__(self) -> int:

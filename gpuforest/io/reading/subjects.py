@@ -12,14 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuforest.io.reading.cells import EMPTY, MARKER, WORD
-from gpuforest.io.reading.features import DATE
-from gpuforest.io.reading.identifiers import (
-    ENOUGH_TO_JUDGE,
-    SUBJECT,
-    is_measurement,
-    shared_values_note,
-)
+from gpuforest.io.reading.cells import DATE, EMPTY, MARKER, WORD, is_measurement
+from gpuforest.io.reading.identifiers import ENOUGH_TO_JUDGE, SUBJECT
 from gpuforest.io.reading.names import QUANTITY, fold, listing
 from gpuforest.io.reading.raw_table import Column
 
@@ -56,6 +50,13 @@ _IF_NAMED, _IF_NOT_NAMED = _Bar(3, 0.1, 0.5, 0.05), _Bar(MANY_LEVELS, 0.5, 0.8, 
 
 def is_subject_name(name: str) -> bool:
     return bool(_SUBJECT_NAME.fullmatch(fold(name)))
+
+
+def shared_values_note(name: str) -> str:
+    return (
+        f"Samples share values of {name!r}. If it marks related samples, name it as the group, "
+        "or the estimated error may be wrong."
+    )
 
 
 def check_subjects(
@@ -108,10 +109,7 @@ def check_subjects(
 
 
 def _may_be_codes(column: Column, kinds: np.ndarray) -> bool:
-    table, j = column
-    return (kinds == WORD).any() or not (
-        table.cells.numbers[table.rows + table.columns[j]] % 1 > 0
-    ).any()
+    return WORD in kinds or not (column.table.column_numbers(column.j) % 1 > 0).any()
 
 
 def _agrees(units: np.ndarray, target: np.ndarray, bar: _Bar) -> bool:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from gpuforest.data.vectors import MOST_NUMBERED_CLASSES, few_enough_for_classes
 from gpuforest.io.reading.cells import EMPTY, MARKER, WORD, is_number, matches
-from gpuforest.io.reading.decimals import mark_shown_elsewhere, to_numbers
+from gpuforest.io.reading.decimals import to_numbers
 from gpuforest.io.reading.features import check_not_numeric
 from gpuforest.io.reading.names import QUANTITY, find_named, fold, listing
 from gpuforest.io.reading.options import Options, TaskName
@@ -34,8 +34,7 @@ def read_numbers(column: Column, needed_for: str, options: Options) -> np.ndarra
         i = int(numeric.argmin())
         cell = table.take([i]).text(j)[0]
         raise ValueError(f"{table.place(i, j)}: {cell!r} is not a number, as {needed_for} needs.")
-    decimal = options.decimal or mark_shown_elsewhere(table, j)
-    return to_numbers(table.select([j]), decimal)[:, 0].astype(np.float64)
+    return to_numbers(table.select([j]), options.decimal)[:, 0].astype(np.float64)
 
 
 def read_target(

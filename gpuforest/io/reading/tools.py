@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuforest.io.reading.cells import matches
-from gpuforest.io.reading.names import listing
 from gpuforest.io.reading.options import Orientation
 from gpuforest.io.reading.raw_table import RawTable
 from gpuforest.io.reading.rows import RaggedRows
@@ -30,7 +29,7 @@ class Tool(NamedTuple):
     has: str = ""  # the start of the name of some column
     end: str = _NOTHING  # the first cell of a row that follows the table
     id_column: str | None = None
-    partial_ids: str = _NOTHING  # columns that mark related samples
+    other_ids: str = _NOTHING  # columns that mark related samples
     annotations: str = _NOTHING  # columns that are neither features nor samples
     missing: tuple[str, tuple[Any, ...]] = _NOTHING, ()  # columns, and texts or numbers for none
     skipped_rows: tuple[str, str] = _NOTHING, ""  # columns, and the cell that marks such a row
@@ -65,7 +64,7 @@ TOOLS = (
         "FID\tIID\tPAT\tMAT\tSEX\tPHENOTYPE\t",
         _ROWS,
         id_column="IID",
-        partial_ids="FID",
+        other_ids="FID",
         annotations="PAT|MAT|SEX|PHENOTYPE",
         missing=("PHENOTYPE", (-9,)),
     ),
@@ -74,7 +73,7 @@ TOOLS = (
         "#?FID\tIID\t",
         _ROWS,
         id_column="IID",
-        partial_ids="#?FID",
+        other_ids="#?FID",
         missing=("(?!#?[FI]ID$).*", (-9,)),
     ),
     Tool("mothur", "label\tGroup\tnum\\w+\t", _ROWS, id_column="Group", annotations=r"label|num.+"),
@@ -138,6 +137,28 @@ TOOLS = (
     ),
 )
 
+# What tools and databases leave in a matrix, whichever program has since saved it.
+_FEATURE_NAMES = {
+    "Ensembl": r"ENS[A-Z]*[GT]\d+.*",
+    "Affymetrix": ".+_at",
+    "Illumina": r"ILMN_\d+|cg\d{8}",
+    "miRBase": r"(\w+-)?miR-\d.*",
+    "numbered": r"(gene|probe|otu|asv)[ _]?\d+",
+}
+_SAMPLE_NAMES = {
+    "GEO and SRA": r"(GSM|[SED]RR)\d+.*",
+    "TCGA": "TCGA[-.].+",
+    "files of raw data": r".+\.(bam|cel)",
+    "numbered": r"(s|sample|patient|subject)[ _.-]?\d+",
+    "replicates": r"(ctrl|ctl|control|case|(un)?treated|trt|tumou?r|normal|healthy|wt|ko|mock"
+    r"|(.+[_.-])?rep)[ _.-]?\d{1,4}",
+}
+FEATURE_NAME = re.compile("|".join(_FEATURE_NAMES.values()), re.I)
+SAMPLE_NAME = re.compile("|".join(_SAMPLE_NAMES.values()), re.I)
+#: featureCounts' and BioMart's columns about genes, as `names.fold` gives their headings.
+GENE_ANNOTATION = re.compile(
+    r"chr|chrom|chromosome|start|end|strand|length|description|(gene )?(bio)?type|gene length"
+)
 #: HTSeq's and STAR's rows of reads that were given to no gene.
 UNASSIGNED_READS = re.compile(
     r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
@@ -180,9 +201,8 @@ def describe(table: RawTable, tool: Tool, own_missing: bool) -> RawTable:
     skipped = np.zeros(len(table), bool)
     for j in columns(tool.skipped_rows[0]):
         skipped |= matches(table.arrow_text(j), f"^{tool.skipped_rows[1]}$")
-    if skipped.any():
-        names = table.take(np.flatnonzero(skipped)).text(0)
-        table = table.take(np.flatnonzero(~skipped)).with_notes(f"Rows skipped: {listing(names)}.")
+    names = table.take(np.flatnonzero(skipped)).text(0)
+    table = table.take(np.flatnonzero(~skipped)).noting("Rows skipped", names)
     pattern, nulls = tool.missing
     for j in () if own_missing else columns(pattern):
         cells = table.rows + table.columns[j]
@@ -192,6 +212,6 @@ def describe(table: RawTable, tool: Tool, own_missing: bool) -> RawTable:
         table,
         orientation=tool.orientation,
         id_name=tool.id_column,
-        partial_ids=frozenset(table.names[j] for j in columns(tool.partial_ids)),
+        other_ids=frozenset(table.names[j] for j in columns(tool.other_ids)),
         annotations=frozenset(table.names[j] for j in columns(tool.annotations)),
     )

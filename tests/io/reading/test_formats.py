@@ -165,7 +165,7 @@ def test_a_cls_file_beside_does_not_answer_to_any_target(read, write):
     for sheet in (None, cls):
         data = read(GCT, "x.gct", target="g2", samples=sheet)
         assert (list(data.X), list(data.y)) == (["g1"], [4, 5, 6])
-    with pytest.raises(ValueError, match=r"'survival' is not in.*called 'class'"):
+    with pytest.raises(ValueError, match=r"'survival' is not in.*there are 'class'"):
         read(GCT, "x.gct", target="survival")
 
 

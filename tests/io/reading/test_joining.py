@@ -76,3 +76,12 @@ def test_each_file_has_its_own_encoding(read):
         read(text, sheet=labels.encode("cp1252"), target="y")
     other = read(text, sheet=labels.encode("cp1252"), target="y", samples_encoding="cp1252")
     assert other.y.equals(data.y)
+
+
+def test_row_numbers_join_only_a_sheet_that_has_no_ids(read):
+    text = pd.DataFrame(
+        {"sample": [f"s{i}_L1" for i in range(30)], "g": 0.5}, range(1, 31)
+    ).to_csv()
+    assert read(text, sheet=sheet(range(30)), target="y").y.iloc[7] == "of 7"
+    with pytest.raises(ValueError, match="share no sample IDs"):
+        read(text, sheet=sheet(ORDER, library=[f"s{i}" for i in ORDER]), target="y")

@@ -33,7 +33,7 @@ def test_unmatched_ids_are_listed(read):
         (GENES, SHEET + "7,p3,x\n", "line 5.*repeated: '7'"),
         (GENES.replace(",c", ",7"), SHEET, "repeated: '7'"),
         ("id,1,2\n1,5,6\n2,7,8\n", "tube,y\n1,a\n2,b\n", "rows or its columns"),
-        (",1,2\ng,5,6\n", "a,b,y\n1,2,u\n2,1,v\n", "all match the sample IDs"),
+        (",1,2\ng,5,6\n", "a,b,y\n1,2,u\n2,1,v\n", "could as well be column 'b'"),
     ],
 )
 def test_a_join_in_doubt_is_refused(read, text, sheet, message):
@@ -175,3 +175,20 @@ def test_blank_names_and_dates_are_kept_and_noted(read):
 def test_a_row_of_units_is_not_a_gene(read):
     with pytest.raises(ValueError, match=r"line 2.*second header"):
         read("gene,a,b\n,TPM,TPM\nT,1,2\n")
+
+
+@pytest.mark.parametrize("header", ["sample,s1,s2,s3", "age,bmi,s1,s2"])
+def test_features_that_are_named_like_samples_are_not_taken_for_them(read, header):
+    text = f"{header}\n7.5,1,2,3\n8.5,4,5,6\n"
+    with pytest.raises(ValueError, match="Set orientation"):
+        read(text)
+    assert list(read(text, orientation="samples-in-rows").X["s2"]) in ([2, 5], [3, 6])
+
+
+def test_replicates_down_the_side_are_samples(read):
+    assert list(read(",a,b\nctrl_1,1,2\nctrl_2,3,4\n").X) == ["a", "b"]
+
+
+def test_named_ids_come_before_what_is_left_of_the_row_numbers(read):
+    data = read(",sample_id,g\n40,a,1\n17,b,2\n")
+    assert (list(data.X.index), list(data.set_aside["row_names"])) == (["a", "b"], ["40", "17"])
