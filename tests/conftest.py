@@ -40,3 +40,4 @@ def unrendered(monkeypatch):
     """A report's plots are drawn, but neither laid out nor rendered, which is most of its time."""
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
+    monkeypatch.setattr("gpuforest.report.pictures.use_small_fonts", lambda *_: None)

@@ -91,6 +91,15 @@ class Conclusions:
         return None if self.unsupervised or not names else self.analysis.directions(names)
 
     @cached_property
+    def outliers(self) -> pd.DataFrame:
+        return self.analysis.outliers()
+
+    @cached_property
+    def embedding(self) -> pd.DataFrame:
+        """The samples' places on a map."""
+        return self.analysis.embedding(min(2, len(self.analysis.counted_rows)))
+
+    @cached_property
     def batch_check(self) -> BatchCheck | None:
         given = self._batches
         if given is None or isinstance(given, BatchCheck):
@@ -241,8 +250,7 @@ class Conclusions:
             )
         if self.enough_trees:
             return text
-        if self.fitted.parameters.until_settled and 2 * self.n_trees > most_trees(
-            self.analysis.job
-        ):
+        cap = most_trees(self.analysis.job, self.unsupervised)
+        if self.fitted.parameters.until_settled and 2 * self.n_trees > cap:
             text += " The forest stopped at its cap on work."
         return f"{text} Run again with {max(4 * self.n_trees, 500):,} trees or more."

@@ -102,8 +102,9 @@ def strongest_reasons(shap: TreeShap, table: Table, n: int, output: Any = None) 
         own = sums[outputs[rows], np.arange(sums.shape[1])]
         best = _largest(np.abs(own), shape[1])
         columns[rows], values[rows] = shap.features[best], np.take_along_axis(own, best, 1)
-        used = to_host(read_columns(table, rows, shap.features))
-        cells[rows] = np.take_along_axis(used, best, 1)
+        named, places = np.unique(columns[rows], return_inverse=True)
+        own_cells = to_host(read_columns(table, rows, named))
+        cells[rows] = np.take_along_axis(own_cells, places.reshape(best.shape), 1)
 
     shap.by_blocks(table, keep)
     names, found = np.array(schema.labels, object), {}

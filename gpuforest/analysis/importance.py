@@ -19,7 +19,7 @@ from gpuforest.analysis.permutation import (
     require_oob,
     row_changes,
 )
-from gpuforest.analysis.settling import repeatability
+from gpuforest.analysis.settling import all_loss_increases, repeatability
 from gpuforest.data.cells import as_dates
 from gpuforest.forest.checks import NONE, check, count, named
 from gpuforest.forest.evaluation import Evaluator
@@ -277,6 +277,8 @@ class ImportanceMethods(AnalysisContext):
     def loss_increases_of(self, sets: list[np.ndarray] | None, n_repeats: int) -> LossIncreases:
         """The work of the measure "error". A subclass may do it elsewhere."""
         with self.executor.progress("Permuting", self.trees.n_trees) as bar:
+            if sets is None and n_repeats == 1:
+                return all_loss_increases(self.job, self.fitted, bar.update)
             return loss_increases(
                 self.job, self.trees, sets=sets, n_repeats=n_repeats, advance=bar.update
             )

@@ -20,7 +20,7 @@ from gpuforest.forest.encoded_data import EncodedData
 from gpuforest.forest.fit_data import FitData, Response
 from gpuforest.io.reading.dataset import Dataset
 from gpuforest.runs.errors import explain
-from gpuforest.runs.forests import make_forest
+from gpuforest.runs.forests import fit_to, make_forest
 from gpuforest.runs.results import FittedRun
 from gpuforest.runs.summaries import data_facts, forest_facts, write_summary
 
@@ -58,8 +58,7 @@ class JobRunner:
         if isinstance(forest, BaseForest):
             analyze = self._fit(forest, data)
         else:  # its synthetic rows, and so its encoding, differ from seed to seed
-            forest.fit(data.X, groups=data.groups)
-            analyze = partial(forest.analyze, data.X, groups=data.groups)
+            analyze = fit_to(forest, data)
         facts = data_facts(data, scaling) | forest_facts(forest)
         facts["parameters"] = facts["parameters"] | {"n_jobs": n_jobs_asked}
         run = FittedRun(forest, data, scaling, analyze)

@@ -16,7 +16,7 @@ from gpuforest.estimators.unsupervised import UnsupervisedForest
 from gpuforest.forest.backends.choice import portable
 from gpuforest.io.reading.dataset import Dataset
 from gpuforest.runs.folders import keeping_model, result_folder
-from gpuforest.runs.forests import checked_settings, make_forest
+from gpuforest.runs.forests import checked_settings, fit_to, make_forest
 from gpuforest.runs.results import FILES, FittedRun, with_symbols
 from gpuforest.runs.summaries import data_facts, forest_facts, write_summary
 
@@ -48,7 +48,7 @@ def run(given: Fit) -> None:
         )
         permute = None
         if client is None:
-            forest.fit(table.X, table.y, groups=table.groups)
+            analyze = fit_to(forest, table)
         elif isinstance(forest, UnsupervisedForest):
             raise ValueError("--scheduler needs --target: unsupervised forests are fitted locally.")
         else:
@@ -64,7 +64,7 @@ def run(given: Fit) -> None:
                 groups=table.groups,
             )
             forest.set_params(backend=portable(forest.backend))  # the other analysis is done here
-        analyze = partial(forest.analyze, table.X, table.y, groups=table.groups)
+            analyze = partial(forest.analyze, table.X, table.y, groups=table.groups)
         fitted = FittedRun(forest, table, scaling, analyze, permute, given.p_values, times)
         how_run = study.how_run(words, given.roles, given.layout)
         with keeping_model(draft, given.out):

@@ -79,14 +79,16 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
         sample_weight: Any = None,
         groups: Any = None,
         strata: Any = None,
+        rule: UntilSettled | None = None,
     ) -> Self:
-        """`fit`, with the trees grown wherever `executor` grows them."""
+        """`fit`, with the trees grown wherever `executor` grows them. See `fit_encoded`."""
         parameters = self.checked_parameters()
         earlier = vars(self).get("fitted_forest_") if self.warm_start else None
         schema = earlier.schema if earlier else None
         X = earlier.scaled(X, type(self).__name__) if earlier else X
         rows = self.read_fit_data(parameters, X, y, sample_weight, groups, strata, schema=schema)
-        return self.fit_encoded(executor, executor.encode(rows, parameters), parameters, earlier)
+        data = executor.encode(rows, parameters)
+        return self.fit_encoded(executor, data, parameters, earlier, rule)
 
     def fit_encoded(
         self,
@@ -94,11 +96,17 @@ class BaseForest(GroupsOnRequest, BaseEnsemble):
         data: EncodedData,
         parameters: Parameters,
         earlier: FittedForest | None = None,
+        rule: UntilSettled | None = None,
     ) -> Self:
-        """The rest of `fit_with`, once the rows are encoded and the parameters checked."""
+        """The rest of `fit_with`, once the rows are encoded and the parameters checked.
+
+        With ``n_estimators="auto"``, `rule` replaces the usual rule for when to stop.
+        """
         seeded = parameters.seeded(earlier.parameters.random_state if earlier else None)
-        rule = UntilSettled() if parameters.until_settled else None
+        rule = (rule or UntilSettled()) if parameters.until_settled else None
         self.fitted_forest_ = train(data, seeded, executor, earlier, rule)
+        if rule:
+            rule.leave_results_with(self.fitted_forest_)
         return self
 
     def analyze(

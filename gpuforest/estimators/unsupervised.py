@@ -9,6 +9,7 @@ from gpuforest_kernels.structures import Array
 from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.analysis.context import RealRows
+from gpuforest.analysis.settling import UntilSettled
 from gpuforest.data import check_row_order, conform_table, learn_table, sample_weights
 from gpuforest.data.containers import detached, open_source
 from gpuforest.data.device import on_device_of_x
@@ -87,7 +88,8 @@ class UnsupervisedForest(GroupsOnRequest, TreeModel):
 
         def grow(real: Array) -> RandomForestClassifier:
             data = contrast(real, schema, seed, weight, groups)
-            return RandomForestClassifier(**parameters).fit(*data)
+            forest, rule = RandomForestClassifier(**parameters), UntilSettled(unsupervised=True)
+            return forest.fit_with(forest.local_executor(), *data, rule=rule)
 
         forest, baseline = grow(cells), None
         if hasattr(forest, "oob_error_"):

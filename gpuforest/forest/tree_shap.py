@@ -6,7 +6,7 @@ nodes, and the memory the result.
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -34,6 +34,7 @@ _NODE_WORK = 0.5  # what a node costs for each row, in cells visited while growi
 _VISIT_STEPS = 3  # what a row's visit to a split costs, in units of `Backend.speed`
 _BLOCK_SECONDS = 0.5
 _BLOCK_BYTES = 512 << 20
+_READ_AHEAD_CELLS = 1 << 26
 _TILE = 32  # rows, of which the kernels best take a multiple
 
 #: Takes some rows and their values, which are [outputs, rows, `TreeShap.features`].
@@ -276,10 +277,12 @@ class TreeShap:
     ) -> None:
         """Hand `keep` the sums of some trees' values, on the backend."""
         xp, features, implied = backend.xp, self.features, self._terms.implied
+        step = self._block_rows(backend, table, trees)
+        read = _reader_of(table, features, step)
 
         def compute(block: range) -> tuple[slice, Array]:
             rows = slice(block.start, block.stop)
-            cells = on_backend(backend, read_columns(table, rows, features))
+            cells = on_backend(backend, read(rows))
             if not len(trees.tree):
                 return rows, xp.zeros((tables.n_outputs, *cells.shape))
             cells = comparable(xp, cells).astype(np.float64, copy=False)
@@ -288,7 +291,6 @@ class TreeShap:
                 xp.negative(sums.sum(axis=0), out=sums[implied])
             return rows, sums
 
-        step = self._block_rows(backend, table, trees)
         for first in range(0, table.n_rows, step):
             block = range(table.n_rows)[first : first + step]
             halving(backend, block, compute, lambda found: keep(*found))
@@ -296,7 +298,8 @@ class TreeShap:
 
     def _block_rows(self, backend: Backend, table: Table, trees: OutputTrees) -> int:
         """Few enough that progress shows and memory lasts, in whole tiles for every thread."""
-        row_bytes = 8 * (table.row_cells + 3 * len(self.features) * (1 + self.task.width)) + 1
+        row_cells = table.row_cells if table.in_memory else 0  # see `_reader_of`
+        row_bytes = 8 * (row_cells + 3 * len(self.features) * (1 + self.task.width)) + 1
         fitting = int(min(backend.workspace_bytes() / 2, _BLOCK_BYTES) / row_bytes)
         brief = int(_BLOCK_SECONDS * backend.speed / (_VISIT_STEPS * trees.n_visits + 1))
         tiles = _TILE * backend.parallelism
@@ -304,11 +307,33 @@ class TreeShap:
         return max(1, n_rows - n_rows % tiles if n_rows > tiles else n_rows)
 
 
+def _reader_of(table: Table, columns: np.ndarray, step: int) -> Callable[[slice], Array]:
+    """`read_columns`, for rows that lie within one block of `step` rows.
+
+    Reading a few rows of a file takes nearly as long as reading many, so it is read well ahead.
+    """
+    if table.in_memory:
+        return lambda rows: read_columns(table, rows, columns)
+    n_rows = step * max(1, _READ_AHEAD_CELLS // (step * len(columns) + 1))
+
+    @lru_cache(1)
+    def rows_from(first: int) -> np.ndarray:
+        return read_columns(table, slice(first, first + n_rows), columns)
+
+    def read(rows: slice) -> np.ndarray:
+        first = rows.start - rows.start % n_rows
+        return rows_from(first)[rows.start - first : rows.stop - first]
+
+    return read
+
+
 def read_columns(table: Table, rows: slice, columns: np.ndarray) -> Array:
     """Cells in the table's dtype, and on its device. Of sparse rows only these are made dense."""
     if table.on_device:
         with using_device(table.device):
             return table.block(rows)[:, array_module(True).asarray(columns)]
+    if not table.in_memory:
+        return table.select(columns).block(rows)
     reader = table.reader(rows)
     block = reader.read(slice(None))
     if reader.sparse:

@@ -6,6 +6,7 @@ accuracy, features, samples  the sections
 tasks                        the parts of them that depend on the task
 settings                     the last section: how to grow the forest again
 blocks, pictures, names      what sections are made of
+fonts                        small copies of fonts, for writing PDF files quickly
 page                         the sections in the template, and the page in its file
 """
 

@@ -39,7 +39,9 @@ class Findings(Conclusions):
         _check("p_values", p_values, analysis.feature_labels, "adjusted_p_value")
         _check("outliers", outliers, analysis.row_labels, "score", "is_outlier")
         super().__init__(analysis, importance, p_values, batches, times)
-        self._outliers, self.names = outliers, FeatureNames(symbols)
+        if outliers is not None:
+            self.outliers = outliers
+        self.names = FeatureNames(symbols)
         self.task_sections = sections_for(analysis.task)
         self.regression = analysis.classes is None
         self.classes: list[Any] = []
@@ -67,10 +69,6 @@ class Findings(Conclusions):
         """Those of `y`. In survival they are not the forest's, which has none."""
         is_classes = self.y is not None and self.y.dtype == "category"
         return self.y.cat.categories.tolist() if self.y is not None and is_classes else []
-
-    @cached_property
-    def outliers(self) -> pd.DataFrame:
-        return self.analysis.outliers() if self._outliers is None else self._outliers
 
     def values(self, feature: str) -> np.ndarray:
         """Of one of the `MOST_DRAWN` best numeric features."""

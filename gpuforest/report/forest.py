@@ -35,6 +35,18 @@ def write_report(
     if not isinstance(settings, Mapping | None):
         raise TypeError(f"settings must map names to texts, not be a {type(settings).__name__}.")
     findings = Findings(analysis, importance, outliers, p_values, batches, symbols, times)
+    write_findings(findings, path, title, settings, figures)
+
+
+def write_findings(
+    findings: Findings,
+    path: str | os.PathLike[str],
+    title: str | None,
+    settings: Mapping[str, Any] | None,
+    figures: str | os.PathLike[str] | None,
+) -> None:
+    """`write_report`, for a caller that has other uses for the same findings."""
+    analysis = findings.analysis
     builders = (
         accuracy.errors,
         accuracy.batches,

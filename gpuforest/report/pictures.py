@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from matplotlib import style
@@ -15,6 +16,7 @@ from matplotlib.figure import Figure
 
 from gpuforest.io.atomic import atomic_write
 from gpuforest.report.blocks import Block, Confusion, Panel, Picture, Section
+from gpuforest.report.fonts import use_small_fonts
 
 _WIDTH, _HALF_WIDTH = 7.4, 4.2  # inches: of a figure alone, and of two abreast
 _SETTINGS: Any = {
@@ -52,11 +54,13 @@ def picture(
 def write_figures(sections: Iterable[Section], folder: Path) -> None:
     """Write each figure of a page as a PDF, which is named after it."""
     folder.mkdir(exist_ok=True)
-    with _own_style():
+    # Windows cannot delete a font that matplotlib still has open.
+    with _own_style(), TemporaryDirectory(ignore_cleanup_errors=True) as fonts:
         for block in (block for section in sections for block in section.blocks):
             figures = _figures_of(block)
             for name, figure in figures.items():
                 stem = "-".join(re.findall(r"[a-z0-9]+", name.lower()))
+                use_small_fonts(figure, Path(fonts))
                 with atomic_write(folder / f"{stem}.pdf", wait=False) as file:
                     figure.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
 

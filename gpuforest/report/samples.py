@@ -16,7 +16,7 @@ _TABLE_BYTES = 300_000
 def sample_map(findings: Findings) -> Section | None:
     if findings.n_rows < 3:
         return None
-    embedding = findings.analysis.embedding()
+    embedding = findings.embedding
     caption = (
         "Each point is a sample, and samples that the trees often put together lie close. The "
         "axes have no units, and two of them cannot show every difference."

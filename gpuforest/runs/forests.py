@@ -1,10 +1,12 @@
-"""The forest for a task, from settings that were typed as text."""
+"""The forest for a task, from settings that were typed as text, and its fit."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from gpuforest.estimators.analysis import Analysis
 from gpuforest.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from gpuforest.estimators.survival import RandomSurvivalForest
 from gpuforest.estimators.unsupervised import UnsupervisedForest
@@ -12,6 +14,7 @@ from gpuforest.forest.checks import check, check_all, named
 from gpuforest.forest.sampling_plan import SamplingParameters
 from gpuforest.forest.survival import Survival
 from gpuforest.forest.tasks import Classification, Regression
+from gpuforest.io.reading.dataset import Dataset
 from gpuforest.io.reading.names import not_found
 from gpuforest.io.reading.options import TaskName
 
@@ -89,3 +92,15 @@ def make_forest(
             labels = {str(label): label for label in y.unique().tolist()}
             values[name] = {labels.get(key, key): value for key, value in values[name].items()}
     return _KINDS[task](**values, **reserved)
+
+
+def fit_to(forest: Forest, data: Dataset) -> Callable[[], Analysis]:
+    """Fit the forest. The function that is returned analyses it, without encoding X again."""
+    if isinstance(forest, UnsupervisedForest):
+        forest.fit(data.X, groups=data.groups)
+        return partial(forest.analyze, data.X, groups=data.groups)
+    parameters, executor = forest.checked_parameters(), forest.local_executor()
+    rows = forest.read_fit_data(parameters, data.X, data.y, None, data.groups)
+    encoded = executor.encode(rows, parameters)
+    forest.fit_encoded(executor, encoded, parameters)
+    return partial(Analysis, forest, encoded)

@@ -65,7 +65,6 @@ class FittedRun:
         if not set(outputs) - {"model"} and self.data.batches is None:
             return {}, None
         analysis = self.analyze()
-        analysis.fitted = replace(analysis.fitted, depth_scaling=self.scaling)
 
         def write_on(backend: Backend) -> tuple[dict[str, Any], Conclusions]:
             analysis.move_to(backend)
@@ -81,7 +80,7 @@ class FittedRun:
         folder: Path,
         settings: Mapping[str, str],
     ) -> Conclusions:
-        data, permuted, p_values, outliers = self.data, None, None, None
+        data, permuted, p_values = self.data, None, None
         if not RANKED.isdisjoint(outputs):
             permuted = (self.permute or analysis.permutation_importance)()
             p_values = self._p_values(analysis)
@@ -89,29 +88,28 @@ class FittedRun:
         if batches is not None and batches.nunique() < 2:
             warnings.warn("Every sample is in one batch, so none can be left out.", stacklevel=2)
             batches = None
-        found = Conclusions(analysis, permuted, p_values, batches, self.times)
-        if "importance" in outputs:
-            write_table(importance_table(found, data), folder / FILES["importance"])
-        if "samples" in outputs:
-            outliers = analysis.outliers()
-            table = _sample_table(self.forest, found, data, outliers)
-            write_table(table, folder / FILES["samples"], warn=True)
-        if "report" in outputs:
-            batches = found.batch_check or batches
-            with _DRAWING:
-                analysis.report(
-                    folder / FILES["report"],
-                    title=title_of(data),
-                    settings=settings,
-                    importance=permuted,
-                    outliers=outliers,
-                    p_values=p_values,
-                    batches=batches,
-                    symbols=data.symbols,
-                    times=self.times,
-                    figures=folder / FIGURES,
-                )
+        if "report" not in outputs:
+            found = Conclusions(analysis, permuted, p_values, batches, self.times)
+            self._write_tables(found, outputs, folder)
+            return found
+        # Imported here, since they load matplotlib.
+        from gpuforest.report.findings import Findings
+        from gpuforest.report.forest import write_findings
+
+        analysis.fitted = replace(analysis.fitted, depth_scaling=self.scaling)
+        found = Findings(analysis, permuted, None, p_values, batches, data.symbols, self.times)
+        self._write_tables(found, outputs, folder)
+        with _DRAWING:
+            path = folder / FILES["report"]
+            write_findings(found, path, title_of(data), settings, folder / FIGURES)
         return found
+
+    def _write_tables(self, found: Conclusions, outputs: Collection[Output], folder: Path) -> None:
+        if "importance" in outputs:
+            write_table(importance_table(found, self.data), folder / FILES["importance"])
+        if "samples" in outputs:
+            table = _sample_table(self.forest, found, self.data)
+            write_table(table, folder / FILES["samples"], warn=True)
 
     def _p_values(self, analysis: Analysis) -> pd.DataFrame | None:
         if self.p_values is not None:
@@ -151,13 +149,11 @@ def importance_table(found: Conclusions, data: Dataset) -> pd.DataFrame:
     return with_symbols(pd.concat([ranked.iloc[:, :4], *parts], axis=1), data)
 
 
-def _sample_table(
-    forest: Forest, found: Conclusions, data: Dataset, outliers: pd.DataFrame
-) -> pd.DataFrame:
+def _sample_table(forest: Forest, found: Conclusions, data: Dataset) -> pd.DataFrame:
     """What the forest makes of each training sample, in the order of the data."""
-    columns = sample_labels(data)
+    columns, outliers = sample_labels(data), found.outliers
     if isinstance(forest, UnsupervisedForest):
-        places = found.analysis.embedding(min(2, len(data.X))).to_numpy()
+        places = found.embedding.to_numpy()
         columns |= {f"map_{at}": place for at, place in enumerate(places.T, 1)}
     elif data.task == "survival":
         columns["oob_risk"] = forest.oob_prediction_

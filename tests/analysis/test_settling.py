@@ -1,9 +1,17 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuforest import AdaBoostClassifier, RandomForestClassifier, RandomForestRegressor
+from gpuforest import (
+    AdaBoostClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    UnsupervisedForest,
+)
 from gpuforest.analysis import settling
+from gpuforest.analysis.conclusions import Conclusions
 
 
 def wide(n_rows=40, n_features=300):
@@ -71,3 +79,29 @@ def test_repeatability_is_that_of_forests_half_the_size():
 def test_only_a_flat_curve_has_settled():
     assert settling.has_settled(0.1 + np.exp(-np.arange(200.0)), 0.01)
     assert not settling.has_settled(np.linspace(0.4, 0.1, 200), 0.01)
+
+
+def test_an_unsupervised_forest_has_a_lower_cap(monkeypatch):
+    monkeypatch.setattr(settling, "MOST_UNSUPERVISED_TREES", 1000)
+    X = wide(20, 300)[0] + 2 * np.arange(20)[:, None] % 7
+    forest = UnsupervisedForest("auto", random_state=0).fit(X)
+    assert forest.n_estimators_ == 1000
+    assert "stopped at its cap" in Conclusions(forest.analyze(X)).on_trees()
+
+
+@pytest.mark.parametrize(
+    ("most", "more", "n_again"),
+    [(64_000, {}, 0), (128, {}, 64), (128, {"bias_correction": True}, 128)],
+)
+def test_the_trees_that_the_fit_permuted_are_not_permuted_again(monkeypatch, most, more, n_again):
+    monkeypatch.setattr("gpuforest.forest.parameters.FEWEST_AUTO_TREES", 32)
+    monkeypatch.setattr(settling, "MOST_TREES", most)
+    X, y = wide(24, 12 if most > 128 else 300)
+    forest = RandomForestRegressor("auto", random_state=0, **more).fit(X, y)
+    plain = RandomForestRegressor(forest.n_estimators_, random_state=0, **more).fit(X, y)
+    expected = plain.analyze(X, y).permutation_importance()
+    monkeypatch.setattr(settling, "loss_increases", spy := Mock(wraps=settling.loss_increases))
+    found = forest.analyze(X, y).permutation_importance()
+    assert found.equals(expected)
+    assert found.attrs == expected.attrs
+    assert sum(call.args[1].n_trees for call in spy.call_args_list) == n_again

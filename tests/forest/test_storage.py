@@ -144,3 +144,17 @@ def test_a_sparse_matrix_is_never_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20_000 * 5000  # a byte for each cell
+
+
+def test_a_file_is_read_ahead_for_shap_values(monkeypatch):
+    frame, score = study(150)
+    forest = RandomForestRegressor(3, oob_score=False, random_state=0).fit(frame, score)
+    values, reasons = forest.shap_values(frame), forest.strongest_reasons(frame, 2)
+    monkeypatch.setattr("gpuforest.forest.tree_shap.TreeShap._block_rows", lambda *_: 16)
+    monkeypatch.setattr("gpuforest.forest.tree_shap._READ_AHEAD_CELLS", 70 * frame.shape[1])
+    X, sizes, read = held_as("file", frame), [], LazyMatrix.toarray
+    monkeypatch.setattr(LazyMatrix, "toarray", lambda own: sizes.append(len(own.rows)) or read(own))
+    np.testing.assert_allclose(forest.shap_values(X), values, atol=1e-12)
+    assert len(sizes) <= 3
+    assert sum(sizes) == 150
+    assert_frame_equal(forest.strongest_reasons(X, 2), reasons)
