@@ -66,13 +66,9 @@ def files(given):
     ("page", "made"),
     [
         ("README.md", "analysis"),
-        ("docs/usage.md", "by_patient"),
-        ("docs/validation.md", "check"),
+        ("docs/usage.md", "search"),
+        ("docs/migrating.md", "analysis"),
         ("docs/family.md", "booster"),
-        ("docs/survival.md", "chances"),
-        ("docs/intervals.md", "errors"),
-        ("docs/importance.md", "worst"),
-        ("docs/proximities.md", "forest"),
         ("docs/imputation.md", "filled"),
         ("docs/networks.md", "edges"),
         ("docs/plots.md", "figure"),
@@ -83,13 +79,18 @@ def test_pages_that_bring_their_own_data(page, made):
     assert made in run_page(page)
 
 
-def test_selection(monkeypatch):
-    monkeypatch.setattr(gpuforest.BackwardSelector, "default_trees", 20)
-    monkeypatch.setattr("gpuforest.selection.tuning._DEFAULT_TREES", 20)
-    names = run_page("docs/selection.md")
-    assert names["selector"].error_ < 0.1
-    assert names["selector"].baseline_error_ == pytest.approx(212 / 569)  # the malignant share
-    assert names["best"] == names["table"]["oob_error"].idxmin()
+def test_what_the_pages_claim_in_comments():
+    cells = run_page("docs/single-cells.md")
+    assert cells["misleading"] < 0.1
+    assert cells["honest"] == pytest.approx(0.5, abs=0.1)
+    assert run_page("docs/proximities.md")["suspects"].index[0] == 10
+    assert run_page("docs/sampling.md")["draws"][80:, 0].sum() == 20
+
+
+def test_clustering(capsys):
+    names = run_page("docs/clustering.md")
+    assert blocks("docs/clustering.md", "text")[0] in capsys.readouterr().out
+    assert pd.crosstab(names["clusters"], names["variety"]).max().sum() == 170
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -100,12 +101,6 @@ def test_export(given):
     assert_array_equal(names["shares"], expected)
     explanation = names["explanation"]
     assert_allclose(explanation.values.sum(axis=1) + explanation.base_values, expected, atol=1e-12)
-
-
-def test_shap_values(given):
-    names = run_page("docs/shap.md", **given)
-    assert_allclose(names["shares"], given["forest"].predict_proba(given["X"]), atol=1e-14)
-    assert names["reasons"].reason_1.mode()[0] == "g0"
 
 
 def test_the_model_file(given):
