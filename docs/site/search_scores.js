@@ -1,7 +1,10 @@
-// Sphinx's own scores, except that the manual's pages come before the API reference. Every
-// estimator has much the same methods, so a common word would otherwise list those first.
+// Sphinx's own scores, except that pages for look-up come last unless a heading matches. They name
+// almost everything, so a common word would otherwise list them before the page that explains it.
+const LOOK_UP = /^(api\/|architecture|benchmarks|changelog|migrating|model-file|published)/;
+
 var Scorer = {
-  score: ([page, , , , score]) => (page.startsWith("api/") ? score : score + 100),
+  score: ([page, , , , score, , kind]) =>
+    LOOK_UP.test(page) && kind !== "title" ? score : score + 100,
   objNameMatch: 11,
   objPartialMatch: 6,
   objPrio: { 0: 15, 1: 5, 2: -5 },

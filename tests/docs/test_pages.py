@@ -17,7 +17,7 @@ def test_the_api_reference_lists_every_public_name():
     assert set(gpuforest.__all__) <= set(listed)
 
 
-@pytest.mark.parametrize("module", ["batch", "distributed"])
+@pytest.mark.parametrize("module", ["batch", "distributed", "report"])
 def test_the_api_reference_lists_every_name_of_a_module(module):
     page = (DOCS / "api" / f"{module}.rst").read_text("utf-8")
     names = pytest.importorskip(f"gpuforest.{module}").__all__
