@@ -4,6 +4,7 @@ import numpy as np
 from gpuforest_kernels.importance import PermutationJob
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import LEAF, Trees
+from gpuforest_kernels.trees import starts
 
 from gpuforest.forest.concordance import pairs_by_set
 from gpuforest.forest.encoded_data import EncodedData
@@ -32,19 +33,19 @@ def concordance_losses(
     leaves = backend.leaves(model, rows.codes, job.counts)
     ranks = model.trees.value[leaves + model.trees.node_start[:-1, None]]
     is_out, ranks = (backend.to_host(each)[:, order] for each in (leaves >= 0, ranks.astype("i4")))
-    codes = backend.to_host(rows.targets.values)[order].astype(np.int32)
     tree, set_, change = map(backend.to_host, backend.permuted_values(job))
-
-    def errors(trees: np.ndarray, own_ranks: np.ndarray) -> np.ndarray:
-        out = is_out[trees]
-        own_codes = np.broadcast_to(codes, out.shape)[out]
-        return pairs_by_set(own_codes, own_ranks[out], out.sum(axis=1)).error
+    # The out-of-bag rows of one tree after another, each tree's in order of time.
+    sizes, out = np.count_nonzero(is_out, axis=1), np.flatnonzero(is_out)
+    first_out, row, ranks = starts(sizes), order[out % len(order)], ranks.take(out)
+    codes = backend.to_host(rows.targets.values).astype(np.int32)[row]
 
     def after(pairs: slice) -> np.ndarray:
-        moved = change[pairs].astype(np.int32).take(order, axis=1)
-        return errors(tree[pairs], ranks[tree[pairs]] + moved)
+        own = sizes[tree[pairs]]
+        at = np.arange(own.sum()) + (first_out[tree[pairs]] - starts(own)[:-1]).repeat(own)
+        moved = change[pairs].take(row[at] + (np.arange(len(own)) * len(order)).repeat(own))
+        return pairs_by_set(codes[at], ranks[at] + moved.astype(np.int32), own).error
 
-    before, step = errors(np.arange(len(ranks)), ranks), max(1, _MOST_CELLS // len(order))
+    before, step = pairs_by_set(codes, ranks, sizes).error, max(1, _MOST_CELLS // len(order))
     parts = backend.map(after, [slice(first, first + step) for first in range(0, len(tree), step)])
     rise = np.nan_to_num(np.concatenate([np.empty(0), *parts]) - before[tree])
     return set_, rise, tree, ~np.isnan(before)

@@ -221,7 +221,7 @@ class ProximityMethods(AnalysisContext):
         job = self._sampled_forest[0] if kind is None and self.real is None else job
         group = job.sampler.plan.group
         group = None if group is None else group[: len(self.counted_rows)]
-        return scaling.product_among(proximity, self.counted_rows, group)
+        return scaling.product_among(proximity, self.counted_rows, group, self.executor.map)
 
     def move_to(self, backend: Backend) -> None:
         """Go on with this backend, without what was kept on another."""

@@ -165,6 +165,12 @@ class Proximity:
         with self._backend.active():
             return self._backend.to_host(self._tally_product(self._backend.from_host(matrix)))
 
+    def _members_of_nodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """`LeafIndex.start` and `LeafIndex.rows`, on the host."""
+        with self._backend.active():
+            index = self._factors.members
+            return self._backend.to_host(index.start), self._backend.to_host(index.rows)
+
     def _trees_of_rows(self) -> np.ndarray:
         """For the kind "oob", the trees that count for each row: bool[rows, trees]."""
         with self._backend.active():

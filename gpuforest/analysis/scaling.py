@@ -1,20 +1,24 @@
 """Coordinates and clusters, from the leading eigenvectors of a symmetric proximity."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
+from gpuforest_kernels.trees import starts
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from gpuforest.analysis.proximity_matrix import Proximity
 from gpuforest.data.capacity import require_memory
 from gpuforest.data.device import to_host
+from gpuforest.forest.tasks import Map
 
 Product = Callable[[np.ndarray], np.ndarray]  #: A symmetric matrix, as its product with a matrix.
 
 _FEW_ROWS = 300  # up to which a full decomposition is quicker than Lanczos
 _DENSE_ROWS = 4000  # up to which OOB proximities are held whole
 _MOST_BLOCKS = 16  # of groups, whose trees in common are counted for each pair of blocks
+_PART_CELLS = 1 << 19  # of a sparse matrix, that one thread multiplies
 _SMACOF_COPIES = 12  # of the dense matrix, that non-metric scaling holds at its peak
 
 
@@ -72,19 +76,53 @@ def spectral_clusters(multiply: Product, n_rows: int, k: int, seed: int) -> np.n
     return np.argsort(np.argsort(first))[labels]
 
 
-def product_among(proximity: Proximity, rows: np.ndarray, group: np.ndarray | None) -> Product:
+def product_among(
+    proximity: Proximity, rows: np.ndarray, group: np.ndarray | None, map_: Map
+) -> Product:
     """The proximities of `rows` to one another. `group` has their groups' numbers, if any."""
-    if proximity.kind == "oob" and len(rows) <= _DENSE_ROWS:
+    is_oob = proximity.kind == "oob"
+    if len(rows) <= (_DENSE_ROWS if is_oob else _FEW_ROWS):
         return to_host(proximity.submatrix(rows, rows)).dot
+    n_rows = proximity.shape[0]
+    of_all: Product = proximity._shared_leaves_product
+    if is_oob:
+        of_all = _sparse_shared_leaves(*proximity._members_of_nodes(), n_rows, map_)
 
     def shared_leaves(matrix: np.ndarray) -> np.ndarray:
-        widened = np.zeros((proximity.shape[0], matrix.shape[1]))
+        widened = np.zeros((n_rows, matrix.shape[1]))
         widened[rows] = matrix
-        return proximity._shared_leaves_product(widened)[rows]
+        return of_all(widened)[rows]
 
-    if proximity.kind == "oob":
+    if is_oob:
         return _factored_oob(shared_leaves, proximity._trees_of_rows()[rows], group)
     return lambda matrix: shared_leaves(matrix) / proximity._forest.trees.n_trees
+
+
+def _sparse_shared_leaves(
+    start: np.ndarray, members: np.ndarray, n_rows: int, map_: Map
+) -> Product:
+    """Each pair's number of shared leaves, as Mᵀ·M, where M has a 1 for each leaf and member.
+
+    Node i holds ``members[start[i]:start[i + 1]]``. Out of bag, few nodes hold two rows or more.
+    M has only those, and the rest add to the diagonal.
+    """
+    step = max(_PART_CELLS, 16 * n_rows)  # so that the parts' products take little room
+    edges = np.unique([*start.searchsorted(range(0, len(members), step)), len(start) - 1])
+    ones = np.ones(np.diff(start[edges]).max(initial=0))
+    diagonal, parts = np.zeros(n_rows), []
+    for first, stop in pairwise(edges):
+        sizes, own = np.diff(start[first : stop + 1]), members[start[first] : start[stop]]
+        is_shared = (sizes > 1).repeat(sizes)
+        diagonal += np.bincount(own[~is_shared], minlength=n_rows)
+        shared, offsets = own[is_shared], starts(sizes[sizes > 1]).astype(np.int32)
+        cells = ones[: len(shared)], shared, offsets
+        parts.append(sparse.csr_array(cells, (len(offsets) - 1, n_rows)))
+
+    def multiply(matrix: np.ndarray) -> np.ndarray:
+        products = map_(lambda part: part.T @ (part @ matrix), parts)
+        return sum(products, diagonal[:, None] * matrix)
+
+    return multiply
 
 
 def _factored_oob(

@@ -58,9 +58,8 @@ def run(given: Evaluate) -> None:
             metrics = forest.evaluate(cohort.X, cohort.y, cohort.groups)
         forecasts = samples.forecasts(forest, times, interval)
         intervals = forecasts.interval_facts(metrics.y)
-        table = pd.DataFrame(
-            sample_labels(cohort) | samples.predictions(forest, forecasts), sample_index(cohort)
-        )
+        predictions = samples.predictions(forest, forecasts, metrics.given.votes)
+        table = pd.DataFrame(sample_labels(cohort) | predictions, sample_index(cohort))
         write_table(table, draft / "predictions.csv", warn=True)
         by_batch = _by_batch(metrics, cohort)
         if given.report:

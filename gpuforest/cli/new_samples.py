@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 import typer
 from sklearn.base import is_classifier
@@ -58,20 +59,23 @@ class NewSamples:
         ends = pd.DataFrame(model.predict_interval(X, coverage), columns=["lower", "upper"])
         return Forecasts(intervals=ends, coverage=coverage)
 
-    def predictions(self, model: Any, forecasts: Forecasts) -> dict[str, Any]:
-        """The columns of the table of predictions."""
+    def predictions(
+        self, model: Any, forecasts: Forecasts, votes: np.ndarray | None = None
+    ) -> dict[str, Any]:
+        """The columns of the table of predictions. `votes` are a forest's, if they are at hand."""
         X = self.data.X
-        if isinstance(model, RandomSurvivalForest):
-            columns = {"risk": model.predict(X)}
+        name = "risk" if isinstance(model, RandomSurvivalForest) else "prediction"
+        if votes is not None and not is_classifier(model):
+            columns = {name: votes[:, 0]}
         elif isinstance(model, RandomForestQuantileRegressor):  # as the metrics and reasons are
             columns = {"prediction": model.predict(X, "mean")}
         elif model.n_outputs_ > 1:
             outputs = zip(model.fitted_forest_.task.vote_names, model.predict(X).T, strict=True)
-            columns = {f"prediction_{name}": own for name, own in outputs}
+            columns = {f"prediction_{output}": own for output, own in outputs}
         elif not is_classifier(model):
-            columns = {"prediction": model.predict(X)}
+            columns = {name: model.predict(X)}
         else:
-            shares = model.predict_proba(X)
+            shares = model.predict_proba(X) if votes is None else votes
             # A forest's trees are walked once. The other models have few.
             is_forest = isinstance(model, ForestClassifier)
             columns = {"prediction": model.labels_for(shares) if is_forest else model.predict(X)}

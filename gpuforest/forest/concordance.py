@@ -84,9 +84,11 @@ def _with_later(
     codes: np.ndarray, ranks: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, Pairs]:
     """The rows that have an event, and their pairs with later rows."""
-    owner, events = np.arange(len(sizes)).repeat(sizes), np.flatnonzero(codes % 2 == 0)
-    keys = owner << 32 | codes
-    first, stop = keys.searchsorted(keys[events], "right"), np.cumsum(sizes)[owner[events]]
+    events, ends = np.flatnonzero(codes & 1 == 0), np.cumsum(sizes)
+    ends_tie = np.append(codes[1:] != codes[:-1], True)  # a row is the last of its code in its set
+    ends_tie[ends - 1] = True
+    first = np.flatnonzero(ends_tie)[(np.cumsum(ends_tie) - ends_tie)[events]] + 1
+    stop = ends.repeat(sizes)[events]
     lower, equal = _count_lower(ranks, first, stop, ranks[events])
     return events, Pairs(stop - first - lower - equal / 2, stop - first)
 
@@ -99,10 +101,12 @@ def _count_lower(
     This is a wavelet matrix. From the highest bit down, the values with a 0 there are moved to the
     front, in order. Those of a range that agree with its limit so far are then still a range.
     """
+    largest = int(max(values.max(initial=0), limit.max(initial=0)))
+    values, limit = (each.astype(np.min_scalar_type(largest)) for each in (values, limit))
     lower, zeros = np.zeros(len(limit), np.int32), np.zeros(len(values) + 1, np.int32)
     ends = np.array([first, stop], np.int32)
-    for bit in reversed(range(int(max(values.max(initial=0), limit.max(initial=0))).bit_length())):
-        is_zero, is_one = values & 1 << bit == 0, limit >> bit & 1
+    for bit in reversed(range(largest.bit_length())):
+        is_zero, is_one = values & 1 << bit == 0, (limit >> bit & 1).astype(np.int32)
         np.cumsum(is_zero, out=zeros[1:])
         before = zeros.take(ends)
         lower += is_one * (before[1] - before[0])

@@ -22,10 +22,10 @@ def use_small_fonts(figure: Figure, folder: Path) -> None:
     """Set each text of common characters in a small copy of its font, which is put in `folder`."""
     for text in figure.findobj(Text):
         if _COMMON.issuperset(text.get_text()):
-            font = text.get_fontproperties().copy()
-            whole = Path(findfont(font))
+            whole = Path(findfont(text.get_fontproperties()))
             if not (small := folder / whole.name).exists():
                 small.write_bytes(_small_copy(whole))
+            font = text.get_fontproperties().copy()  # which is a key in matplotlib's caches
             font.set_file(small)
             text.set_fontproperties(font)
 

@@ -33,7 +33,7 @@ def write_table(frame: pd.DataFrame, path: Path, warn: bool = False) -> None:
         escaped, step = False, max(_FEWEST_ROWS, _PART_CELLS // (frame.shape[1] + 1))
         for first in range(0, max(len(frame), 1), step):
             safe = _escape_formulas(part := frame.iloc[first : first + step])
-            escaped = escaped or (warn and not safe.equals(part))
+            escaped = escaped or (warn and safe is not part)
             # A spreadsheet ends a row at a bare carriage return, and the csv module quotes a field
             # only for the characters of the line ending.
             form = {"sep": _SEPARATORS[extension(path)], "lineterminator": "\r\n"}
@@ -48,12 +48,17 @@ def write_table(frame: pd.DataFrame, path: Path, warn: bool = False) -> None:
 
 
 def _escape_formulas(frame: pd.DataFrame) -> pd.DataFrame:
-    safe = frame.rename(index=escape_formula, columns=escape_formula).rename_axis(
-        escape_formula(frame.index.name)
-    )
-    for at, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "O":
-            cells = frame.iloc[:, at].tolist()
-            if (marked := list(map(escape_formula, cells))) != cells:
-                safe.isetitem(at, marked)
-    return safe
+    """The frame itself, if it has none."""
+    texts = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
+    marked = [at for at in texts if _has_formula(frame.iloc[:, at])]
+    labels = frame.index, frame.columns, pd.Index([frame.index.name])
+    if not (marked or any(map(_has_formula, labels))):
+        return frame
+    safe = frame.rename(index=escape_formula, columns=escape_formula)
+    for at in marked:
+        safe.isetitem(at, list(map(escape_formula, frame.iloc[:, at].tolist())))
+    return safe.rename_axis(escape_formula(frame.index.name))
+
+
+def _has_formula(cells: pd.Series | pd.Index) -> bool:
+    return any(escape_formula(cell) is not cell for cell in cells.unique().tolist())
