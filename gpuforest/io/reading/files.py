@@ -5,6 +5,7 @@ import codecs
 import gzip
 import lzma
 import re
+import textwrap
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -66,7 +67,8 @@ def _unpacked_blocks(path: Path, limit: SizeLimit) -> Iterator[Block]:
                     is_known = size >= _BYTES_TO_JUDGE and stored and packed.seekable()
                     yield Block(data, packed.tell() / stored if is_known else 1)
         except _UNPACKING_ERRORS as error:
-            raise ValueError(f"{path.name} cannot be unpacked, or is damaged: {error}.") from error
+            reason = _reason(error)
+            raise ValueError(f"{path.name} cannot be unpacked, or is damaged: {reason}") from error
 
 
 def text_blocks(path: Path, options: Options) -> Iterator[Block]:
@@ -161,5 +163,9 @@ def parsing(path: Path, kind: str, passing: type[Exception] = MemoryError) -> It
     except (passing, TooLargeError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in a Rust parser is not an Exception.
-        reason = " ".join(str(error).split()) or type(error).__name__
-        raise ValueError(f"{path.name} is not a readable {kind} file: {reason}") from error
+        raise ValueError(f"{path.name} is not a readable {kind} file: {_reason(error)}") from error
+
+
+def _reason(error: BaseException) -> str:
+    """A library's message may quote a good part of the file."""
+    return textwrap.shorten(str(error), 300) or type(error).__name__

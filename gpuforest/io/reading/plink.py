@@ -18,6 +18,7 @@ from gpuforest.io.reading.raw_table import RawTable
 _MAGIC = b"\x6c\x1b\x01"  # The last byte says that the file holds one variant after another.
 _FAM_COLUMNS = "FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"
 _UNKNOWN_ALLELES = "0", "."
+_VARIANTS_CHECKED = 1000
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def read_bed(path: Path, options: Options) -> tuple[RawTable, RawTable]:
             f"{path.name} has {size:,} bytes, but the {len(ids):,} samples of its .fam file and "
             f"the {len(names):,} variants of its .bim file take {expected:,}."
         )
+    _check_padding(path, len(ids), len(names))
     read = _Genotypes(path.resolve(), len(ids), flipped)
     values = LazyMatrix(read, np.arange(len(ids)), np.arange(len(names)))
     known = {"id_name": id_name, "orientation": "samples-in-rows"}
@@ -67,6 +69,17 @@ def read_bed(path: Path, options: Options) -> tuple[RawTable, RawTable]:
     if options.missing is None:
         _blank_unknown(sheet)
     return table, sheet
+
+
+def _check_padding(path: Path, n_samples: int, n_variants: int) -> None:
+    """A byte holds four samples, so a .fam file that has lost a line may still fit the size."""
+    if n_samples % 4:
+        stored = np.memmap(path, np.uint8, "r", len(_MAGIC)).reshape(n_variants, -1)
+        if np.ptp(stored[:_VARIANTS_CHECKED, -1] >> 2 * (n_samples % 4)):
+            raise ValueError(
+                f"{path.name} has genotypes beyond the {n_samples:,} samples of its .fam file. "
+                "If lines were deleted there, restore them, and use PLINK's --remove instead."
+            )
 
 
 def _six_columns(path: Path, options: Options) -> list[list[str]]:

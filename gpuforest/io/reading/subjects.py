@@ -109,7 +109,8 @@ def check_subjects(
 
 
 def _may_be_codes(column: Column, kinds: np.ndarray) -> bool:
-    return WORD in kinds or not (column.table.column_numbers(column.j) % 1 > 0).any()
+    numbers = column.table.column_numbers(column.j)
+    return WORD in kinds or not (numbers > np.floor(numbers)).any()
 
 
 def _agrees(units: np.ndarray, target: np.ndarray, bar: _Bar) -> bool:

@@ -158,7 +158,7 @@ class _Parser:
         found[words[matches(head.text.take(words), _LIKE_IDS)]] = True
         row = rows.starts.searchsorted(positions := np.flatnonzero(found), "right") - 1
         lacks_corner = rows.widths[row] == rows.widths[-1] - 1
-        first = [] if rows.cells.numbers[rows.starts[-1]] % 1 > 0 else [0]
+        first = [] if np.modf(rows.cells.numbers[rows.starts[-1]])[0] > 0 else [0]
         self.columns = np.unique(np.r_[first, positions - rows.starts[row] + lacks_corner]).astype(
             int
         )

@@ -185,7 +185,7 @@ def recognise(rows: RaggedRows) -> tuple[Tool, RaggedRows] | None:
 def _until(end: str, rows: RaggedRows) -> RaggedRows:
     if end == _NOTHING:
         return rows
-    return rows[: int(np.r_[rows.starting_with(f"{end}$"), True].argmax())]
+    return rows[: 1 + int(np.r_[rows[1:].starting_with(f"{end}$"), True].argmax())]
 
 
 def describe(table: RawTable, tool: Tool, own_missing: bool) -> RawTable:

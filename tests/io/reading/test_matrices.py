@@ -196,6 +196,7 @@ def test_ids_that_repeat_across_families(write):
     ("files", "message"),
     [
         ({"bim": BIM + BIM}, "has 9 bytes, but.*take 15"),
+        ({"genotypes": np.r_[GENOTYPES, [[1, 0, 2]]]}, "genotypes beyond the 5 samples"),
         ({"fam": FAM + "d 6\n"}, "g.fam, line 6 has 2 fields"),
     ],
 )

@@ -130,3 +130,8 @@ def test_minus_9_is_missing_in_plinks_phenotype_files(read):
 def test_the_names_of_aligned_files_match_the_samples(read):
     header = "gene,out/a_Aligned.sortedByCoord.out.bam,b.markdup.sorted.bam"
     assert list(read(f"{header}\ng,1,2\n", sheet="id,y\nb,v\na,u\n", target="y").y) == ["u", "v"]
+
+
+def test_an_empty_section_of_an_illumina_sheet(read):
+    with pytest.raises(ValueError, match="sheet.csv has no data"):
+        read(COUNTS, sheet="[Data]\n[Cloud_Data]\n", target="arm")
