@@ -23,6 +23,8 @@ from benchmarks.summary import SECONDS
 from gpuforest import plot
 from gpuforest.cli import app
 
+TIMES = [0.1, 0.5, 1]
+
 
 class Size(NamedTuple):
     rows: int = 4000
@@ -46,6 +48,13 @@ class Case:
         self.numbers = pd.DataFrame(cells).add_prefix("x")
         self.X = self.numbers.assign(kind=pd.Categorical([f"level {each}" for each in level]))
         self.holed = self.X.mask(random.random(self.X.shape) < 0.05)
+        self.batches = random.integers(4, size=size.rows)
+        self.counts = pd.DataFrame(random.poisson(np.exp(cells))).add_prefix("x")
+        death, end = (
+            random.exponential(np.exp(-self.quantity / 2)),
+            random.exponential(size=size.rows),
+        )
+        self.follow_up = pd.DataFrame({"event": death < end, "time": np.minimum(death, end)})
 
     def make(self, kind="RandomForestClassifier", **more):
         return getattr(gpuforest, kind)(n_estimators=self.size.trees, **self.where, **more)
@@ -55,13 +64,30 @@ class Case:
         return self.forest.analyze(self.X, self.y)
 
     def file(self, name):
-        path, table = self.folder / name, self.holed.assign(y=[f"class {y}" for y in self.y])
+        """A table whose target is a class or, if it is so named, a quantity or a survival time."""
+        path = self.folder / name
         if path.suffix == ".gpf":
             self.forest.save(path)
         elif not path.exists():
+            targets = {"quantity": {"y": self.quantity}, "survival": self.follow_up}
+            target = targets.get(path.stem, {"y": [f"class {y}" for y in self.y]})
+            table = self.holed.assign(**target)
             writers = {".csv": table.to_csv, ".parquet": table.to_parquet}
             writers[path.suffix](path, index=False)
         return path
+
+    def study(self, target):
+        """The words that give a command the table of this name, its target and the trees."""
+        roles = (
+            ["--time", "time", "--event", "event"] if target == "survival" else ["--target", "y"]
+        )
+        return self.file(f"{target}.csv"), *roles, "--trees", self.size.trees
+
+    def model_and_data(self, target):
+        """The folder that ``gpuforest fit`` writes for the table of this name, and that table."""
+        if not (folder := self.folder / f"fit-{target}").exists():
+            self.command("fit", *self.study(target), "--no-report", out=target)
+        return folder, self.file(f"{target}.csv")
 
     def command(self, name, *words, out="out"):
         words = [name, *words, "--out", self.folder / f"{name}-{out}", "--overwrite"]
@@ -70,8 +96,16 @@ class Case:
             assert not app(list(map(str, words)), standalone_mode=False)
 
     @cached_property
-    def labelled(self):
-        return self.file("data.csv"), "--target", "y", "--trees", self.size.trees
+    def few_rows(self):
+        self.holed[:100].to_csv(path := self.folder / "few.csv", index=False)
+        return path
+
+    @cached_property
+    def genes(self):
+        """The words for a network of five target genes."""
+        self.numbers.to_csv(path := self.folder / "genes.csv", index=False)
+        (targets := self.folder / "targets.txt").write_text("\n".join(self.numbers.columns[:5]))
+        return path, "--target-genes", targets, "--trees", self.size.trees
 
     @cached_property
     def jobs(self):
@@ -93,6 +127,23 @@ class Case:
     @cached_property
     def regressor(self):
         return self.make("RandomForestRegressor").fit(self.X, self.quantity)
+
+    @cached_property
+    def quantiles(self):
+        return self.make("RandomForestQuantileRegressor").fit(self.X, self.quantity)
+
+    @cached_property
+    def survival(self):
+        return self.make("RandomSurvivalForest").fit(self.X, self.follow_up)
+
+    @cached_property
+    def outputs(self):
+        """As many quantities as there are classes."""
+        return self.quantity[:, None] + (self.y[:, None] == np.arange(self.size.classes))
+
+    @cached_property
+    def explanation(self):
+        return self.regressor.explain(self.X[:100])
 
     @cached_property
     def tree(self):
@@ -117,6 +168,24 @@ def call(function, *arguments, **more):
 
 def analysis(method, *arguments, **more):
     return lambda c: call(getattr(c.analyze(), method), *arguments, **more)
+
+
+def survival_analysis(method, *arguments):
+    return lambda c: call(getattr(c.survival.analyze(c.X, c.follow_up), method), *arguments)
+
+
+def estimates(find, *arguments):
+    """Metrics are worked out only when they are read."""
+    return lambda: find(*arguments).table
+
+
+def fitting(name, target, *words):
+    return lambda c: call(c.command, name, *c.study(target), *words)
+
+
+def applying(name, target, *words):
+    out = "table.csv" if name == "predict" else "out"
+    return lambda c: call(c.command, name, *c.model_and_data(target), *words, out=out)
 
 
 def proximity(use, kind="all"):
@@ -199,8 +268,59 @@ CALLS = {
     "unpickle": lambda c: call(pickle.loads, c.pickled),
     "to_treelite": lambda c: c.forest.to_treelite,
     "to_shap": lambda c: c.forest.to_shap,
-    "shap values": lambda c: call(c.forest.to_shap().shap_values, c.X[:3]),
+    "to_shap, values": lambda c: call(c.forest.to_shap().shap_values, c.X[:3]),
+    "shap values": lambda c: call(c.forest.shap_values, c.X[:100]),
+    "shap values, sparse": lambda c: call(c.forest.shap_values, c.X[:100], sparse=True),
+    "shap interactions": lambda c: call(c.forest.shap_interactions, c.X[:100], ["x0", "x1"]),
+    "explain": lambda c: call(c.forest.explain, c.X[:100]),
+    "strongest reasons": lambda c: call(c.forest.strongest_reasons, c.X[:100]),
+    "metrics": lambda c: estimates(c.analyze().metrics),
+    "metrics by class": lambda c: call(getattr, c.analyze().metrics(), "by_class"),
+    "evaluate": lambda c: estimates(c.forest.evaluate, c.X, c.y),
+    "evaluate, groups": lambda c: estimates(c.forest.evaluate, c.X, c.y, c.X.index // 3),
+    "evaluate, regression": lambda c: estimates(c.regressor.evaluate, c.X, c.quantity),
+    "out of range": lambda c: call(c.forest.out_of_range, c.X),
+    "check batches": lambda c: call(c.analyze().check_batches, c.batches),
+    "corrected importance": analysis("corrected_importance", n_runs=2),
+    "directions": lambda c: call(c.analyze().directions, c.X.columns),
+    "standard errors": lambda c: call(
+        c.regressor.analyze(c.X, c.quantity).standard_errors, c.X[:500]
+    ),
+    "extra trees": lambda c: call(c.make("ExtraTreesClassifier").fit, c.X, c.y),
+    "several outputs": lambda c: call(c.make("RandomForestRegressor").fit, c.X, c.outputs),
+    "quantile forest": lambda c: call(c.make("RandomForestQuantileRegressor").fit, c.X, c.quantity),
+    "quantiles": lambda c: call(c.quantiles.predict, c.X, [0.1, 0.5, 0.9]),
+    "intervals": lambda c: call(c.quantiles.predict_interval, c.X),
+    "intervals, oob": lambda c: c.quantiles.analyze(c.X, c.quantity).prediction_intervals,
+    "survival forest": lambda c: call(c.make("RandomSurvivalForest").fit, c.X, c.follow_up),
+    "survival curves": lambda c: call(c.survival.predict_survival_function, c.X, TIMES),
+    "survival curves, all times": lambda c: call(c.survival.predict_survival_function, c.X[:100]),
+    "survival hazards": lambda c: call(c.survival.predict_cumulative_hazard_function, c.X, TIMES),
+    "survival curves, oob": survival_analysis("survival_function", TIMES),
+    "survival hazards, oob": survival_analysis("cumulative_hazard_function", TIMES),
+    "survival importance": survival_analysis("permutation_importance"),
+    "survival importance, forest's C": survival_analysis("permutation_importance", "concordance"),
+    "survival local importance": survival_analysis("local_importance"),
+    "survival evaluate": lambda c: estimates(c.survival.evaluate, c.X, c.follow_up),
+    "depth": lambda c: call(gpuforest.DepthNormalizer().fit_transform, c.counts),
+    "network": lambda c: call(
+        gpuforest.infer_network, c.numbers, None, c.numbers.columns[:5], c.size.trees, **c.where
+    ),
     "plot tree": drawing(lambda tree, ax: tree.plot(ax=ax), lambda a, c: [c.tree]),
+    "plot beeswarm": drawing(plot.beeswarm, lambda a, c: [c.explanation]),
+    "plot waterfall": drawing(plot.waterfall, lambda a, c: [c.explanation, 0]),
+    "plot calibration_curve": drawing(plot.calibration_curve, lambda a, c: [a.metrics()]),
+    "plot confusion_matrix": drawing(plot.confusion_matrix, lambda a, c: [a.metrics()]),
+    "plot precision_recall_curve": drawing(plot.precision_recall_curve, lambda a, c: [a.metrics()]),
+    "plot roc_curve": drawing(plot.roc_curve, lambda a, c: [a.metrics()]),
+    "plot feature_values": drawing(plot.feature_values, lambda a, c: [c.X.x0, pd.Categorical(c.y)]),
+    "plot kaplan_meier": drawing(plot.kaplan_meier, lambda a, c: [c.follow_up, c.quantity]),
+    "plot survival_calibration": drawing(
+        plot.survival_calibration, lambda a, c: [c.follow_up, 1 / (1 + np.exp(c.quantity)), 0.5]
+    ),
+    "plot prediction_intervals": drawing(
+        plot.prediction_intervals, lambda a, c: [c.quantity, c.quantiles.predict_interval(c.X)]
+    ),
     "plot class_effect": drawing(plot.class_effect, lambda a, c: [a.class_effect("x0")]),
     "plot error_curve": drawing(plot.error_curve, lambda a, c: [c.forest]),
     "plot feature_heatmap": drawing(plot.feature_heatmap, lambda a, c: [c.numbers, c.y]),
@@ -225,12 +345,22 @@ CALLS = {
     "plot scaling": drawing(plot.scaling, lambda a, c: [a.embedding(), pd.Categorical(c.y)]),
     "read csv": lambda c: call(gpuforest.read_table, c.file("data.csv"), target="y"),
     "read parquet": lambda c: call(gpuforest.read_table, c.file("data.parquet"), target="y"),
-    "gpuforest fit": lambda c: call(c.command, "fit", *c.labelled, "--no-report"),
-    "gpuforest predict": lambda c: call(
-        c.command, "predict", c.file("model.gpf"), c.file("data.csv"), out="table.csv"
+    "gpuforest fit": fitting("fit", "data", "--no-report"),
+    "gpuforest fit, intervals and report": fitting("fit", "quantity"),
+    "gpuforest fit, survival and report": fitting("fit", "survival"),
+    "gpuforest predict": applying("predict", "data"),
+    "gpuforest predict, intervals": applying("predict", "quantity", "--interval", 0.9),
+    "gpuforest predict, survival": applying("predict", "survival"),
+    "gpuforest predict, reasons": lambda c: call(
+        c.command, "predict", c.file("model.gpf"), c.few_rows, "--explain", 3, out="table.csv"
     ),
-    "gpuforest select": lambda c: call(c.command, "select", *c.labelled, "--resamples", 0),
-    "gpuforest impute": lambda c: call(c.command, "impute", *c.labelled, out="table.csv"),
+    "gpuforest evaluate": applying("evaluate", "data"),
+    "gpuforest evaluate, intervals": applying("evaluate", "quantity"),
+    "gpuforest evaluate, survival": applying("evaluate", "survival"),
+    "gpuforest select": fitting("select", "data", "--resamples", 0),
+    "gpuforest select, survival": fitting("select", "survival", "--resamples", 0),
+    "gpuforest network": lambda c: call(c.command, "network", *c.genes, out="table.csv"),
+    "gpuforest impute": lambda c: call(c.command, "impute", *c.study("data"), out="table.csv"),
     "gpuforest batch": lambda c: call(c.command, "batch", c.jobs, out=time.monotonic_ns()),
 }
 

@@ -104,6 +104,7 @@ def _check(name: str, table: Any, index: pd.Index, *columns: str) -> None:
         return
     given = table_from(name, table, *columns).index
     # Rows are matched by position, as their labels may repeat. Features may come in any order.
-    in_any_order = name != "outliers" and len(given) == len(index) and index.isin(given).all()
-    if not (in_any_order or given.equals(index)):
+    if given.equals(index):
+        return
+    if name == "outliers" or len(given) != len(index) or not index.isin(given).all():
         raise ValueError(f"{name} must be the whole table that this analysis gives.")
