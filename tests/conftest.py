@@ -1,6 +1,11 @@
+import gc
+
 import pytest
 
 from tests.support.emulation import emulate_cuda, emulated_cuda  # noqa: F401
+
+# By default the garbage collector takes a tenth of the time, going through the libraries' objects.
+gc.set_threshold(50_000)
 
 
 def _has_gpu():

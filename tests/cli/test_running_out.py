@@ -62,6 +62,7 @@ def test_a_command_on_a_full_disk(run, line, file):
 
 
 @pytest.mark.parametrize("name", ["model.gpf", "report.html"])
+@pytest.mark.usefixtures("unrendered")
 def test_the_library_on_a_full_disk(frame, tmp_path, name):
     X, y, path = frame[["g0", "g1"]], frame["kind"], tmp_path / name
     forest = gpuforest.RandomForestClassifier(30, random_state=0).fit(X, y)
