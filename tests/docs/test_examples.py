@@ -1,5 +1,6 @@
 """The pages' examples, run as written on what each page takes for granted."""
 
+import doctest
 import json
 import re
 import shlex
@@ -59,7 +60,6 @@ def files(given):
     for name in ("samples.csv", "sheet.csv"):
         sheet.rename_axis("sample").to_csv(name)
     X.assign(relapse=y).rename_axis("sample").to_csv("clinical.csv")
-    X.iloc[:5, ::-1].rename_axis("sample").to_csv("new.csv")
 
 
 @pytest.mark.parametrize(
@@ -112,13 +112,15 @@ def test_the_model_file(given):
     assert_array_equal(given["forest"].fitted_forest_.trees.left[list(left)], list(left.values()))
 
 
-@pytest.mark.usefixtures("files")
-def test_files(given):
-    names, genes = run_page("docs/files.md"), given["X"].drop(columns="site")
-    data = names["data"]
-    assert (data.task, list(data.y), data.groups.nunique()) == ("classification", [*given["y"]], 20)
-    assert_array_equal(data.X, genes)
-    assert_array_equal(names["new"].X, genes[:5])
+@pytest.mark.parametrize("page", ["files", "file-rules", "file-checks", "formats", "read-table"])
+def test_the_example_files_are_read_as_shown(page):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    for name, content in re.findall(r"`([\w.]+)`[^`]*:\n\n```text\n(.*?)^```", text, re.M | re.S):
+        Path(name).write_text(content, "utf-8")
+    session = "\n".join(blocks(f"docs/{page}.md", "pycon"))
+    examples = doctest.DocTestParser().get_doctest(session, {}, page, None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
+    assert (failed, tried) == (0, text.count(">>> "))
 
 
 @pytest.mark.usefixtures("files")

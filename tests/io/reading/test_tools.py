@@ -133,5 +133,5 @@ def test_the_names_of_aligned_files_match_the_samples(read):
 
 
 def test_an_empty_section_of_an_illumina_sheet(read):
-    with pytest.raises(ValueError, match="sheet.csv has no data"):
+    with pytest.raises(ValueError, match=r"sheet\.csv has no data"):
         read(COUNTS, sheet="[Data]\n[Cloud_Data]\n", target="arm")
