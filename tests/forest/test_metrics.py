@@ -25,7 +25,12 @@ def sample(n_classes, n_rows=90, seed=0):
 
 
 def of_scores(y, scores, groups=None):
-    return ClassificationMetrics(TWO, y, np.c_[1 - scores, scores], groups)
+    return on_a_test_set(ClassificationMetrics(TWO, y, np.c_[1 - scores, scores], groups))
+
+
+def on_a_test_set(metrics):
+    metrics.is_test_set = True
+    return metrics
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -104,11 +109,25 @@ def test_intervals_cover_the_truth(copies):
         noise = 0.96 * rng.normal(size=52)[groups] + 0.28 * rng.normal(size=len(y))
         guess = rng.normal(size=52)[groups]
         found = of_scores(y, norm.cdf(1.2 * y + noise - 0.6), groups).estimates
-        found |= RegressionMetrics(Regression(), guess + noise, guess[:, None], groups).estimates
+        of_guesses = RegressionMetrics(Regression(), guess + noise, guess[:, None], groups)
+        found |= on_a_test_set(of_guesses).estimates
         covered.append(
             [found[name].low <= value <= found[name].high for name, value in truth.items()]
         )
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.045)
+
+
+def test_out_of_bag_intervals_cover_the_truth_too():
+    """On noise every forest's true AUC is 0.5. Taken as independent, 82% of these hold it."""
+    covered = []
+    for seed in range(200):
+        X = np.random.default_rng(seed).normal(size=(40, 20))
+        forest = RandomForestClassifier(100, random_state=seed, backend="numba", n_jobs=1)
+        metrics = forest.fit(X, np.arange(40) % 2).fitted_forest_.oob_metrics
+        low, high = metrics.interval("auc")
+        assert metrics.beats_baseline == (low > 0.5)
+        covered.append(low <= 0.5 <= high)
+    assert 0.9 <= np.mean(covered) <= 0.98
 
 
 def test_a_perfect_score_on_few_subjects_is_not_certain():

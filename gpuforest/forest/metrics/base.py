@@ -14,7 +14,10 @@ from gpuforest.data.schema import listed
 from gpuforest.forest.metrics.intervals import UNDEFINED, Estimate, Units
 from gpuforest.forest.tasks import Task
 
-_OUT_OF_BAG_REACH = 1.25  # under which about 1 in 40 forests on noise beats its baseline
+#: Out of bag, each row also helps to predict the others, so their errors are not independent. On
+#: noise that doubles a metric's variance. With this factor, about 94% of simulated studies had the
+#: true value in their interval, and without it 86%.
+_OUT_OF_BAG_DEPENDENCE = 1.7
 
 
 class Metric(NamedTuple):
@@ -112,13 +115,9 @@ class Metrics(ABC):
 
     @property
     def beats_baseline(self) -> bool:
-        """Whether the whole interval of the AUC, or in regression R², is above the baseline.
-
-        Out of bag it is widened by a quarter first: each row also helps to predict the others, so
-        luck reaches further there than on a test set.
-        """
-        value, low, _, baseline = self.estimates[self.DECISIVE]
-        return value - (1 if self.is_test_set else _OUT_OF_BAG_REACH) * (value - low) > baseline
+        """Whether the whole interval of the AUC, R² or concordance is above the baseline."""
+        estimate = self.estimates[self.DECISIVE]
+        return estimate.low > estimate.baseline
 
     @property
     def n_rows(self) -> int:
@@ -141,7 +140,8 @@ class Metrics(ABC):
     @cached_property
     def units(self) -> Units:
         groups = self.given.groups
-        return Units(self.n_rows, None if groups is None else groups[self.scored])
+        dependence = 1 if self.is_test_set else _OUT_OF_BAG_DEPENDENCE
+        return Units(self.n_rows, None if groups is None else groups[self.scored], dependence)
 
     def remarks(self) -> list[str]:
         """Sentences that a reader of the table needs."""

@@ -32,17 +32,22 @@ UNDEFINED = Estimate(math.nan, math.nan, math.nan)
 
 
 class Units:
-    """The independent observations among some rows: each group, or else each row."""
+    """The independent observations among some rows: each group, or else each row.
 
-    def __init__(self, n_rows: int, groups: np.ndarray | None = None) -> None:
-        self.n_rows = n_rows
+    Variances are multiplied by `dependence`, which is above 1 if the units do bear on one another.
+    """
+
+    def __init__(
+        self, n_rows: int, groups: np.ndarray | None = None, dependence: float = 1
+    ) -> None:
+        self.n_rows, self.dependence = n_rows, dependence
         self.groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
         self.count = n_rows if self.groups is None else int(self.groups.max(initial=-1)) + 1
 
     def take(self, rows: np.ndarray) -> "Units":
         """Those among the rows in a mask."""
         groups = None if self.groups is None else self.groups[rows]
-        return Units(int(np.count_nonzero(rows)), groups)
+        return Units(int(np.count_nonzero(rows)), groups, self.dependence)
 
     def rate(self, hits: np.ndarray) -> Estimate:
         """The share of true values. With no groups the interval is Wilson's."""
@@ -97,4 +102,4 @@ class Units:
         if (unevenness := float(np.sum((squares / (total or 1)) ** 2)) - 1 / self.count) > 0:
             freedom = min(freedom, max(2 / unevenness, _LEAST_FREEDOM))
         inflation = self.count / (self.count - 1) if is_grouped else 1
-        return total * inflation, float(stdtrit(freedom, 0.975))
+        return total * inflation * self.dependence, float(stdtrit(freedom, 0.975))

@@ -116,7 +116,9 @@ class SurvivalMetrics(RiskMetrics):
 
     def of_rows(self, rows: np.ndarray) -> RiskMetrics:  # type: ignore[override]
         """Those of the risks alone: the Brier score would need the curves at other times."""
-        return RiskMetrics(self.task, *self.given).of_rows(rows)
+        whole = RiskMetrics(self.task, *self.given)
+        whole.is_test_set = self.is_test_set
+        return whole.of_rows(rows)
 
     def _brier_losses(self, chances: np.ndarray) -> np.ndarray:
         failed, surviving = self._weights
