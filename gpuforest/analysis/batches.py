@@ -53,26 +53,39 @@ class BatchCheck:
 def confounding(response: Response, batch: np.ndarray) -> float:
     """ε² of one-way analysis of variance or, summed over the classes, Goodman and Kruskal's τ.
 
-    In survival it is of the rows' `excess_events`. Several outputs count alike.
+    In survival it is of the rows' `excess_events`. Several outputs count alike. With groups, chance
+    explains more, since a group's rows tend to share both their target and their batch.
     """
-    y, sizes = response.y, np.bincount(batch)
-    if response.task.classes is None:
-        columns = (excess_events(y) if isinstance(response.task, Survival) else y).reshape(
-            len(y), -1
-        )
-        centred = (columns - columns.mean(axis=0)) / np.where(
-            np.ptp(columns, 0), columns.std(0), np.inf
-        )
-        total = np.sum(centred**2)
-        between = sum(np.sum(np.bincount(batch, each) ** 2 / sizes) for each in centred.T)
-    else:
-        counts = _class_counts(response, batch)
-        pooled = np.sum(counts.sum(axis=0) ** 2.0) / len(y)
-        total, between = len(y) - pooled, np.sum(counts**2.0 / sizes[:, None]) - pooled
-    if total <= 0 or len(sizes) == len(y):
+    n_rows, units, sizes = len(batch), response.units, np.bincount(batch)
+    total, between = _sums_of_squares(response, batch)
+    if total <= 0 or len(sizes) == n_rows:
         return 0.0
-    left = (total - between) / (len(y) - len(sizes)) / (total / (len(y) - 1))
-    return float(np.clip(1 - left, 0, 1))
+    pairs, together = np.unique(units.astype(np.int64) * len(sizes) + batch, return_counts=True)
+    unit_sizes, by_chance = np.bincount(units), total * (len(sizes) - 1) / (n_rows - 1)
+    # If no batch has two groups, the groups cannot show what chance would do.
+    if 1 < len(unit_sizes) < n_rows and len(pairs) > len(sizes):
+        # As in a model of random effects, a row's variance is its own and that of its group.
+        overlap = np.sum(unit_sizes**2.0) / n_rows
+        within = (total - _sums_of_squares(response, units)[1]) / (n_rows - len(unit_sizes))
+        of_rows = min(within, total / (n_rows - 1))
+        of_units = (total - of_rows * (n_rows - 1)) / (n_rows - overlap)
+        shared = np.sum(together**2.0 / sizes[pairs % len(sizes)]) - overlap
+        by_chance = of_rows * (len(sizes) - 1) + of_units * shared
+    return float(np.clip((between - by_chance) / max(total - by_chance, 1e-9 * total), 0, 1))
+
+
+def _sums_of_squares(response: Response, labels: np.ndarray) -> tuple[float, float]:
+    """The target's variation in all, and the part of it that lies between these sets of rows."""
+    y, sizes = response.y, np.bincount(labels)
+    if response.task.classes is not None:
+        counts = _class_counts(response, labels)
+        pooled = np.sum(counts.sum(axis=0) ** 2.0) / len(y)
+        return len(y) - pooled, np.sum(counts**2.0 / sizes[:, None]) - pooled
+    columns = (excess_events(y) if isinstance(response.task, Survival) else y).reshape(len(y), -1)
+    spread = np.where(np.ptp(columns, 0), columns.std(0), np.inf)
+    centred = (columns - columns.mean(axis=0)) / spread
+    between = sum(np.sum(np.bincount(labels, each) ** 2 / sizes) for each in centred.T)
+    return np.sum(centred**2), between
 
 
 def votes_left_out(

@@ -63,9 +63,15 @@ def corrected_importance(
         if len(real) < (n_runs or _FEWEST_RUNS):
             continue
         scores = np.array(real) - shadows
-        importance, pool = scores.mean(axis=0), _null_pool(scores, np.array(shadows))
-        p_value = mirrored_p_values(importance, pool)
-        adjusted = false_discovery_control(p_value)
+        # A feature on which no tree split, such as a gene that is never expressed, is no test. Its
+        # zeros in the null would make every other feature's score look rarer than it is.
+        used = np.any(real, axis=0) | np.any(shadows, axis=0)
+        importance, pool = scores.mean(axis=0), np.zeros(0)
+        p_value, adjusted = np.ones((2, len(used)))
+        if used.any():
+            pool = _null_pool(scores[:, used], np.array(shadows)[:, used])
+            p_value[used] = mirrored_p_values(importance[used], pool)
+            adjusted[used] = false_discovery_control(p_value[used])
         # A feature above every null value is held back only by the null's size.
         undecided = (importance > -pool.min(initial=0)) & (adjusted > ALPHA)
         undecided |= (adjusted <= ALPHA) & (not has_signal)

@@ -8,6 +8,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from gpuforest import RandomForestClassifier, RandomForestRegressor
+from gpuforest.analysis.batches import confounding
 
 
 def analyse(X, y, n_trees=200, seed=0, groups=None, kind=RandomForestClassifier, **parameters):
@@ -37,6 +38,14 @@ def test_noise_is_seldom_found(copies):
         X = rng.normal(size=(30, 150))[groups] + 0.2 * rng.normal(size=(len(groups), 150))
         n_found += bool(found(analyse(X, groups % 3 == 0, 60, seed, groups).corrected_importance()))
     assert n_found <= 3
+
+
+def test_constant_features_do_not_make_the_others_look_significant():
+    X = np.c_[np.random.default_rng(0).normal(size=(40, 120)), np.zeros((40, 1200))]
+    table = analyse(X, np.arange(40) % 2).corrected_importance(n_runs=2)
+    assert np.mean(table["p_value"][:120] <= 0.05) < 0.1
+    assert (table[["p_value", "adjusted_p_value"]][120:] == 1).all(axis=None)
+    assert not found(analyse(X[:, -3:], np.arange(40) % 2, 20).corrected_importance())
 
 
 def test_many_values_give_no_advantage():
@@ -79,6 +88,33 @@ def test_directions_in_regression():
     table = analyse(X, y, 30, kind=RandomForestRegressor).directions([0, 1])
     assert table["high_in"].tolist() == ["high target", "low target"]
     assert_allclose(table["correlation"], [spearmanr(column, y)[0] for column in X.T])
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+@pytest.mark.filterwarnings("ignore:.*never out of bag")
+def test_a_subject_counts_once_in_directions_and_in_confounding(kind):
+    """Counted by rows, most of these features would have a direction, and batches explain 25%."""
+    groups, named, explained = np.arange(12).repeat(20), [], []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(12, 6))[groups] + 0.3 * rng.normal(size=(240, 6))
+        y = rng.permutation(np.arange(12) % 2)[groups]
+        X[:, 0] += 6 * y
+        analysis = analyse(X, y, 2, groups=groups, kind=kind)
+        named.append(analysis.directions(range(6))["high_in"] != "")
+        explained.append(confounding(analysis.job.data.response, groups % 4))
+    shares = np.mean(named, axis=0)
+    assert shares[0] == 1
+    assert shares[1:].mean() < 0.1
+    assert np.median(explained) < 0.1
+    for batch in (y, groups):
+        assert confounding(analysis.job.data.response, batch) == pytest.approx(1)
+
+
+def test_pairs_of_samples_show_a_direction_that_the_subjects_differences_hide():
+    rng, groups, y = np.random.default_rng(0), np.arange(20).repeat(2), np.arange(40) % 2
+    X = (rng.normal(0, 3, 20)[groups] + y + rng.normal(0, 0.1, 40))[:, None]
+    assert analyse(X, y, 30, groups=groups).directions([0])["high_in"].item() == "1"
 
 
 def test_a_batch_is_predicted_by_a_forest_that_saw_none_of_it_or_its_groups():
