@@ -12,6 +12,7 @@ from gpuforest.analysis.forecasts import Forecasts, entries_per_row, usual_times
 from gpuforest.analysis.importance import best_first
 from gpuforest.analysis.settling import FEW_TREES, Repeatability, has_settled, most_trees
 from gpuforest.analysis.significance import ALPHA
+from gpuforest.forest.metrics.base import OUT_OF_BAG_DEPENDENCE
 from gpuforest.analysis.uncertainty import has_intervals
 from gpuforest.data.wording import counted
 from gpuforest.forest.evaluation import Scores
@@ -124,9 +125,10 @@ class Conclusions:
             return None
         if self.analysis.real is None:
             return self.metrics.beats_baseline
-        # Both errors are uncertain, and about equally so.
+        # Both errors are uncertain, and about equally so. The interval has most of that width.
         error, _, high, _ = self.metrics.estimates["error"]
-        return bool(error + np.sqrt(2) * (high - error) < (self.analysis.real.baseline_error or 0))
+        reach = np.sqrt(2 / OUT_OF_BAG_DEPENDENCE) * (high - error)
+        return bool(error + reach < (self.analysis.real.baseline_error or 0))
 
     @property
     def features_stand_out(self) -> bool:

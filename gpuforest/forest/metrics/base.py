@@ -17,7 +17,7 @@ from gpuforest.forest.tasks import Task
 #: Out of bag, each row also helps to predict the others, so their errors are not independent. On
 #: noise that doubles a metric's variance. With this factor, about 94% of simulated studies had the
 #: true value in their interval, and without it 86%.
-_OUT_OF_BAG_DEPENDENCE = 1.7
+OUT_OF_BAG_DEPENDENCE = 1.7
 
 
 class Metric(NamedTuple):
@@ -140,7 +140,7 @@ class Metrics(ABC):
     @cached_property
     def units(self) -> Units:
         groups = self.given.groups
-        dependence = 1 if self.is_test_set else _OUT_OF_BAG_DEPENDENCE
+        dependence = 1 if self.is_test_set else OUT_OF_BAG_DEPENDENCE
         return Units(self.n_rows, None if groups is None else groups[self.scored], dependence)
 
     def remarks(self) -> list[str]:
