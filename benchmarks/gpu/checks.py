@@ -4,14 +4,13 @@ import re
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 from gpuforest_kernels.cuda_backend.runtime import diagnose, open_device
 from joblib import Parallel, cpu_count, delayed
 
 from benchmarks.gpu.report import headline
 from benchmarks.gpu.stages import SANITIZERS
-from gpuforest import RandomForestClassifier
+from gpuforest.precompiling import compile_kernels
 from tests.kernels.cuda_backend.builds import each_build, kernels_in, label
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
@@ -37,7 +36,7 @@ def describe_device():
     return True
 
 
-def compile_kernels():
+def compile_builds():
     """Fill the cache on disk with every build, and list what each kernel takes on this card."""
     builds = Parallel(COMPILERS_AT_ONCE)(delayed(_load)(*build) for build in each_build())
     print("registers  local bytes  shared bytes  seconds to compile")
@@ -61,12 +60,9 @@ def _load(file, defines):
     return [row.format(*each.resources(), label(each.name, defines)) for each in kernels], None
 
 
-def first_fits():
-    """As a user's first fits do, these run the backend's self-check in a process of its own."""
-    X = np.random.default_rng(0).integers(5, size=(40, 3))
-    for dtype, categorical in ((np.float64, None), (np.float32, [0])):
-        forest = RandomForestClassifier(2, oob_score=False, categorical_features=categorical)
-        forest.set_params(backend="cuda").fit(X.astype(dtype), X[:, 0] % 2)
+def precompile(backend):
+    """As ``gpuforest compile`` does. That also runs the backend's self-checks."""
+    compile_kernels(backend, COMPILERS_AT_ONCE)
     return True
 
 

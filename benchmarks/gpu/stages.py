@@ -54,15 +54,13 @@ def run_stage(name, part, scale, deadline: Deadline):
         if name == "device":
             return checks.describe_device()
         if name == "compile":
-            return checks.compile_kernels()
-        if name == "self-check":
-            return checks.first_fits()
+            return checks.compile_builds()
+        if name in ("self-check", "compile-numba"):
+            return checks.precompile("cuda" if name == "self-check" else "numba")
         if name in CHECKS:
             return checks.run_tests(name, part, deadline)
         from benchmarks.gpu import crossover, peers, timing
 
-        if name == "compile-numba":
-            return timing.compile_numba(scale)
         if name == "crossover":
             return crossover.crossover(scale, deadline)
         if name == "peers":

@@ -23,7 +23,6 @@ MOST_ROUNDS = 5
 SPEED_UP_GOAL = 10  #: Over the Numba backend on 16 cores, for the jobs that have a goal.
 _ENOUGH_SECONDS = 1.5  # of rounds, or of work to profile
 _RUNS = 3  # that a job's time on one backend should have room for
-_COMPILING_SCALE = 0.005
 
 
 class Timing(NamedTuple):
@@ -74,13 +73,6 @@ def time_jobs(stage, scale, deadline):
     if all(passed):
         headline("the two backends' results agree")
     return all(passed)
-
-
-def compile_numba(scale):
-    """Do a little of every job, which leaves the Numba backend's kernels in its cache."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        jobs = [job for stage in JOBS.values() for job in stage(_COMPILING_SCALE * scale)]
-        return all([attempt(job.what, job.run, "numba", job.size) for job in jobs])
 
 
 def measure(job, backend, most_seconds):

@@ -12,12 +12,11 @@ from gpuforest.analysis.forecasts import Forecasts, entries_per_row, usual_times
 from gpuforest.analysis.importance import best_first
 from gpuforest.analysis.settling import FEW_TREES, Repeatability, has_settled, most_trees
 from gpuforest.analysis.significance import ALPHA
-from gpuforest.forest.metrics.base import OUT_OF_BAG_DEPENDENCE
 from gpuforest.analysis.uncertainty import has_intervals
 from gpuforest.data.wording import counted
 from gpuforest.forest.evaluation import Scores
 from gpuforest.forest.metrics import Metrics
-from gpuforest.forest.metrics.base import either
+from gpuforest.forest.metrics.base import OUT_OF_BAG_DEPENDENCE, either
 from gpuforest.forest.survival import Survival
 
 MOST_DIRECTED = 100  #: The top features whose directions are found.

@@ -15,7 +15,8 @@ import sklearn.ensemble
 
 from benchmarks import workloads
 from benchmarks.gpu import checks, crossover, jobs, peers, runner, stages, timing
-from benchmarks.gpu.report import Deadline
+from benchmarks.gpu.report import Deadline, headline
+from gpuforest import precompiling
 from tests.support.emulation import emulate_cuda
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag", "ignore:.*OOB scores")
@@ -48,6 +49,7 @@ def check(tmp_path, monkeypatch):
     monkeypatch.setattr(checks, "TESTS", tests)
     monkeypatch.setattr(checks, "KERNEL_TESTS", [tests / "test_kernels.py"])
     monkeypatch.setattr(checks, "COMPILERS_AT_ONCE", 1)
+    monkeypatch.setattr(precompiling, "ROUNDS", [[lambda backend: headline(f"on {backend}")]])
     monkeypatch.setattr(runner, "CHECKS", dict.fromkeys(stages.CHECKS, 1))
     monkeypatch.setattr(runner, "execute", execute)
     monkeypatch.setattr(runner, "find_sanitizer", lambda: "compute-sanitizer")
@@ -66,6 +68,9 @@ def test_the_whole_check_runs_and_times_every_goal(check, emulated_cuda):
     goals = [float(goal) for goal in re.findall(r"the goal of (\S+) s", summary)]
     assert goals == [0.015, 0.07, 0.08, 0.02, 0.11, 0.5, 0.1, 3, 10]
     assert summary.count("(goal 10x)") == len(goals)
+    assert re.search(
+        r"self-check: ok.*\n  on cuda\n(.*\n)*compile-numba: ok.*\n  on numba", summary
+    )
     assert summary.count("results agree") == len(jobs.JOBS)
     assert summary.count("by scikit-learn: fit") == len(jobs.FITS)
     assert len(re.findall(r"GPU .* ms, one thread .* ms", summary)) == 2
