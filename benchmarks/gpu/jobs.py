@@ -92,7 +92,7 @@ class Forest:
         return Job(what, lambda backend, _: method(analysis(backend)), is_exact=False)
 
     def permuting(self):
-        what = "permutation importance"
+        what = f"permutation importance, {self.n_trees:,} trees"
         return self.analysing(what, lambda analysis: analysis.permutation_importance().importance)
 
 
@@ -128,12 +128,13 @@ def survival(scale):
     forest = Forest(gpuforest.RandomSurvivalForest, X, y, scaled(5_000, scale, 2))
     yield forest.fitting(goal=0.1)
     yield forest.predicting("survival curves of", len(X), "predict_survival_function")
-    yield forest.permuting()
+    smaller = Forest(gpuforest.RandomSurvivalForest, X, y, scaled(500, scale, 2))
+    yield smaller.permuting()
 
 
 def shap(scale):
     forest, n_rows = Forest.of(workload("tall", scale)), scaled(10_000, scale, 40)
-    job = forest.predicting("on tall, SHAP values of", n_rows, "shap_values", goal=3)
+    job = forest.predicting("SHAP values on tall for", n_rows, "shap_values", goal=3)
     yield job._replace(is_exact=False)
 
 
@@ -146,7 +147,7 @@ def network(scale):
         return gpuforest.infer_network(X, regulators, range(n_targets), n_trees, **settings)
 
     shape = f"{len(X):,} samples, {n_genes:,} genes, {len(regulators)} regulators"
-    yield Job(f"{shape}, {n_trees:,} trees a gene", run, 10, n_genes, "genes", 4)
+    yield Job(f"network, {shape}, {n_trees:,} trees a gene", run, 10, n_genes, "genes", 4)
 
 
 def variants(scale):
@@ -196,7 +197,7 @@ def missforest(scale):
         settings = {"n_estimators": n_trees, "backend": backend, "n_jobs": -1, "random_state": 0}
         return gpuforest.ForestImputer(max_iter=2, **settings).fit_transform(X)
 
-    what = f"{len(X):,} x {X.shape[1]} with a tenth missing, two rounds, {n_trees} trees a column"
+    what = f"two rounds, {len(X):,} x {X.shape[1]} with a tenth missing, {n_trees} trees a column"
     yield Job(what, run, size=n_trees, fewest=10)
 
 

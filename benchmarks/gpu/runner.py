@@ -47,7 +47,7 @@ def main(arguments):
 
 class Run:
     def __init__(self, options, file):
-        self.options, self.file = options, file
+        self.options, self.streams = options, (sys.stdout, file)
         self.deadline = Deadline(options.seconds)
         self.summary, self.failed = [], []
 
@@ -83,10 +83,10 @@ class Run:
                 finish(name, futures)
 
     def time(self, weights):
-        """A stage may take up to twice its share of the time that is left, as most need less."""
+        """A stage may take up to three times its share of the time that is left, as most need less."""
         while weights:
             weight = weights.pop(name := next(iter(weights)))
-            share = 2 * weight / (2 * weight + sum(weights.values()))
+            share = 3 * weight / (3 * weight + sum(weights.values()))
             self.record(name, [self.process(name, Deadline(share * self.deadline.seconds_left))])
 
     def process(self, name, deadline, part=Part()):  # noqa: B008
@@ -115,7 +115,7 @@ class Run:
         self.failed += [] if all(passed) else [name]
 
     def write(self, text):
-        for stream in (sys.stdout, self.file):
+        for stream in self.streams:
             print(text, file=stream, flush=True)
 
 

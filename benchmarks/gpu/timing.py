@@ -16,7 +16,7 @@ from joblib import cpu_count
 
 from benchmarks.gpu.jobs import JOBS
 from benchmarks.gpu.profiling import show_profile
-from benchmarks.gpu.report import attempt, headline
+from benchmarks.gpu.report import Deadline, attempt, headline
 from gpuforest.data.device import to_host
 
 MOST_ROUNDS = 5
@@ -37,6 +37,7 @@ class Timing(NamedTuple):
 
 def time_jobs(stage, scale, deadline):
     """Whether all went through and agreed. Missing a goal is reported, and is not a failure."""
+    planned = Deadline(deadline.seconds_left / 2)  # the rest is for what cannot be foreseen
     jobs, on_gpu = list(JOBS[stage](scale)), {}
 
     def time_gpu(job, seconds):
@@ -68,7 +69,7 @@ def time_jobs(stage, scale, deadline):
     steps, passed = [(step, job) for step in (time_gpu, time_cpu) for job in jobs], []
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of too few trees
         for done, (step, job) in enumerate(steps):
-            seconds = deadline.seconds_left / (len(steps) - done) / _RUNS
+            seconds = planned.seconds_left / (len(steps) - done) / _RUNS
             passed.append(attempt(job.what, step, job, seconds))
     if all(passed):
         headline("the two backends' results agree")
