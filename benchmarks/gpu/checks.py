@@ -20,6 +20,8 @@ KERNEL_TESTS = [
     for name in ("every_kernel", "shap", "trees")
 ]
 COMPILERS_AT_ONCE = cpu_count()
+#: Run from a checkout, gpuforest itself has no metadata, which a few commands read.
+_ABSENT = re.compile(r"No (?:module named '|package metadata was found for )(\w+)")
 _LAST_TEST_SECONDS = 15  # before its deadline, a stage starts no further test
 
 
@@ -81,7 +83,9 @@ def run_tests(stage, part, deadline):
     print()
     headline(plugin.counts)
     if plugin.absent and part.number == 0:
-        headline(f"tests were left out for lack of {', '.join(sorted(plugin.absent))}")
+        headline(
+            f"tests were left out that need these to be installed: {', '.join(sorted(plugin.absent))}"
+        )
     # The other stages may be cut short, but no kernel may go unchecked.
     return status == 0 and not (stage == "kernels" and plugin.n_late)
 
@@ -95,8 +99,7 @@ class GpuTests:
 
     def pytest_collection_modifyitems(self, items):
         def uses_the_gpu(item):
-            is_cuda = "cuda" in item.name or "cuda" in item.fixturenames
-            return is_cuda and "emulated_cuda" not in item.fixturenames
+            return "cuda" in item.fixturenames or "cuda" in item.name.partition("[")[2]
 
         items[:] = list(filter(uses_the_gpu, items))[self.part.number :: self.part.count]
 
@@ -123,7 +126,7 @@ class GpuTests:
         self.counts += f" ({self.n_late} for lack of time)" if self.n_late else ""
 
     def _skipped_if_a_package_is_absent(self, report):
-        missing = re.search(r"No module named '(\w+)'", report.longreprtext)
+        missing = _ABSENT.search(report.longreprtext)
         if report.failed and missing:
             report.outcome, report.longrepr = "skipped", (report.nodeid, 0, missing[0])
             self.absent.add(missing[1])

@@ -83,7 +83,7 @@ class Run:
                 finish(name, futures)
 
     def time(self, weights):
-        """A stage may take up to three times its share of the time that is left, as most need less."""
+        """A stage may take three times its share of the time that is left, as most need less."""
         while weights:
             weight = weights.pop(name := next(iter(weights)))
             share = 3 * weight / (3 * weight + sum(weights.values()))

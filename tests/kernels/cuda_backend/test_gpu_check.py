@@ -42,8 +42,9 @@ def check(tmp_path, monkeypatch):
         return status, out.read_text(), commands
 
     tests.mkdir()
+    (tests / "conftest.py").write_text("import pytest\n@pytest.fixture\ndef cuda(): pass")
     for name in ("kernels", "others"):
-        (tests / f"test_{name}.py").write_text("def test_cuda(): pass\ndef test_other(): 1 / 0")
+        (tests / f"test_{name}.py").write_text("def test_it(cuda): pass\ndef test_other(): 1 / 0")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_ADDOPTS", "--import-mode=importlib")
     monkeypatch.setattr(checks, "TESTS", tests)
@@ -131,13 +132,11 @@ def test_peers_are_cut_down_and_a_failing_one_stops_nothing(check, emulated_cuda
 
 def test_a_test_that_lacks_a_package_is_left_out_and_one_that_fails_is_named(check, emulated_cuda):
     (checks.TESTS / "test_absent.py").write_text("import an_absent_package")
-    (checks.TESTS / "test_late.py").write_text("def test_cuda(): import another")
+    (checks.TESTS / "test_late.py").write_text("def test_it(cuda): import another")
     status, text, _ = check("--only", "tests")
     assert status == 0
-    assert (
-        "1 passed, 2 skipped\n  tests were left out for lack of an_absent_package, another" in text
-    )
-    (checks.TESTS / "test_wrong.py").write_text("def test_cuda(): assert 0")
+    assert re.search(r"1 passed, 2 skipped\n.* installed: an_absent_package, another", text)
+    (checks.TESTS / "test_wrong.py").write_text("def test_it(cuda): assert 0")
     assert re.search(r"tests: FAILED.*\n  FAILED .*test_wrong.py", check("--only", "tests")[1])
 
 
