@@ -83,9 +83,7 @@ def run_tests(stage, part, deadline):
     print()
     headline(plugin.counts)
     if plugin.absent and part.number == 0:
-        headline(
-            f"tests were left out that need these to be installed: {', '.join(sorted(plugin.absent))}"
-        )
+        headline(f"some tests need what is not installed: {', '.join(sorted(plugin.absent))}")
     # The other stages may be cut short, but no kernel may go unchecked.
     return status == 0 and not (stage == "kernels" and plugin.n_late)
 

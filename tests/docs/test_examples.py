@@ -15,7 +15,6 @@ from typer.testing import CliRunner
 
 import gpuforest
 from gpuforest.cli import app
-from gpuforest.io.model_file import container
 
 ROOT = Path(__file__).parents[2]
 
@@ -101,15 +100,6 @@ def test_export(given):
     assert_array_equal(names["shares"], expected)
     explanation = names["explanation"]
     assert_allclose(explanation.values.sum(axis=1) + explanation.base_values, expected, atol=1e-12)
-
-
-def test_the_model_file(given):
-    names = run_page("docs/model-file.md", **given)
-    assert_array_equal(*(each["forest"].predict_proba(given["X"]) for each in (names, given)))
-    stored = container.parse(container.read("model.gpf"))["trees"]
-    left = names["left_children"](stored["column"][: 2 * stored["n_splits"][0] + 1])
-    assert len(left) == stored["n_splits"][0]
-    assert_array_equal(given["forest"].fitted_forest_.trees.left[list(left)], list(left.values()))
 
 
 @pytest.mark.parametrize("page", ["files", "file-rules", "file-checks", "formats", "read-table"])

@@ -1,4 +1,4 @@
-"""Models as *documents* of JSON values and arrays, and those as files. See docs/model-file.md.
+"""Models as *documents* of JSON values and arrays, and those as files. See docs/model-format.md.
 
 container  the bytes: a version, a JSON header, raw arrays and a checksum
 values     parameters and labels as JSON and arrays
