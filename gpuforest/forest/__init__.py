@@ -19,7 +19,7 @@ donors           the shuffles of shadow columns
 absent           features that new rows lack
 trainer          all of that in one function; `boosting` and `pruning` grow the other models
 many_targets     a forest for each of many targets, in shared batches
-fitted           the result, which predicts
+fitted           the result, which predicts; `tree_groups` does so from a file, by columns
 leaf_index       which rows share each leaf, for proximities
 tree_shap        SHAP values and interactions, from the table of `leaf_outputs`
 """

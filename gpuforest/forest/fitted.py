@@ -1,9 +1,10 @@
 """A fitted model as plain data. Prediction, analysis, reports, exports and files all take it."""
 
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from gpuforest.forest.pruning.validation import Pruning
 from gpuforest.forest.quantiles import needed_shares
 from gpuforest.forest.ranges import Ranges, TrainingSummary
 from gpuforest.forest.tasks import Map, Regression, Task, row_parts
+from gpuforest.forest.tree_groups import is_quicker_by_groups, tree_groups
 from gpuforest.forest.weighted_voting import with_tree_weights
 
 #: Not the backend's own budget, so that every backend adds the same blocks and rounds alike.
@@ -138,8 +140,9 @@ class FittedForest:
 
     def votes(self, backend: Backend, table: Table, hard: bool = False) -> Array:
         """The sum over the trees of each row's vote: [rows, `Task.width`]."""
-        width = self.task.width
-        return self._predict(backend, table, width, lambda on, *args: on.vote(*args, hard=hard))
+        width, kernel = self.task.width, lambda on, *args: on.vote(*args, hard=hard)
+        parts = (part._predict(backend, own, width, kernel) for part, own in self._parts(table))
+        return reduce(operator.add, parts)
 
     def mean_votes(self, backend: Backend, table: Table, hard: bool = False) -> Array:
         """`votes` over the number of trees. If the table is on a GPU, that must be current."""
@@ -153,8 +156,11 @@ class FittedForest:
 
     def leaves(self, backend: Backend, table: Table) -> Array:
         """Each row's leaf in each tree: [rows, trees]."""
-        width = self.trees.n_trees
-        return self._predict(backend, table, width, lambda on, *args: on.leaves(*args).T)
+        parts = [
+            part._predict(backend, own, part.trees.n_trees, lambda on, *args: on.leaves(*args).T)
+            for part, own in self._parts(table)
+        ]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def quantiles(self, backend: Backend, table: Table, levels: np.ndarray) -> Array:
         """Of a quantile forest: [rows, levels]. If the table is on a GPU, that must be current."""
@@ -163,7 +169,16 @@ class FittedForest:
         def find(on: Backend, model: PackedModel, rows: Array) -> Array:
             return on.quantiles(model, on.leaves(model, rows), on.xp.asarray(needed))
 
-        items = self._predict(backend, table, self.trees.n_trees + len(needed), find)
+        def find_in_file(on: Backend) -> np.ndarray:
+            leaves = np.ascontiguousarray(self.leaves(on, table).T)
+            with on.active():
+                given = self.packed(on), on.from_host(leaves), on.xp.asarray(needed)
+                return on.to_host(on.quantiles(*given))
+
+        if is_quicker_by_groups(self.trees, table):
+            items = with_fallback(backend, find_in_file)
+        else:
+            items = self._predict(backend, table, self.trees.n_trees + len(needed), find)
         xp = array_module(is_device_array(items))
         return xp.asarray(self.task.items)[items[:, xp.asarray(place)]]
 
@@ -211,6 +226,14 @@ class FittedForest:
             decrease = decrease * factors.repeat(np.diff(trees.node_start))
         sums = np.bincount(trees.feature - LEAF, decrease, self.schema.n_features + 1)
         return sums[1:] / trees.n_trees
+
+    def _parts(self, table: Table) -> Iterator[tuple["FittedForest", Table]]:
+        """The forest and the table or, if that saves reading a file many times, parts of both."""
+        if self.boosting or not is_quicker_by_groups(self.trees, table):
+            yield self, table
+            return
+        for trees, columns in tree_groups(self.trees, table):
+            yield FittedForest(columns.schema, trees, self.task, self.record), columns
 
     def _predict(self, backend: Backend, table: Table, width: int, kernel: _Kernel) -> Array:
         return with_fallback(backend, lambda chosen: self._by_blocks(chosen, table, width, kernel))
