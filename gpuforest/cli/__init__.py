@@ -10,18 +10,25 @@ import typer
 
 from gpuforest.cli.commands import COMMANDS
 from gpuforest.cli.dispatch import as_function
+from gpuforest.cli.help import SectionedCommand
 from gpuforest.cli.messages import reporting
 from gpuforest.cli.repeats import SingleValueCommand
+
+
+class _Command(SectionedCommand, SingleValueCommand):
+    pass
+
 
 app = typer.Typer(
     help="Random forests, from a data file to an error estimate, ranked features and a report.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in COMMANDS:
-    app.command(cls=SingleValueCommand)(reporting(as_function(_command)))
+    app.command(cls=_Command, short_help=_command.__doc__)(reporting(as_function(_command)))
 
 
 def _show_version(wanted: bool) -> None:

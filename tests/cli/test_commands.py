@@ -137,7 +137,15 @@ def test_help_and_usage_errors_import_none_of_the_work():
         faults.append(f"fit d.csv --out r {fault}")
     loaded = subprocess.check_output([sys.executable, "-c", USAGE, *faults], text=True).split()
     assert "gpuforest.cli.commands" in loaded
-    assert not {"numpy", "pandas", "sklearn", "gpuforest_kernels"} & set(loaded)
+    assert not {"numpy", "pandas", "sklearn", "rich", "gpuforest_kernels"} & set(loaded)
+
+
+def test_help_lists_the_options_under_their_headings(run):
+    sections = {text.split(":")[0]: text for text in run("fit --help").stdout.split("\n\n")}
+    assert "DATA" in sections["Arguments"]
+    assert "--trees N" in sections["Options"]
+    assert "--target NAME" in sections["What the columns are"]
+    assert "..." not in run("--help").stdout.partition("Commands:")[2]
 
 
 def test_every_public_name_exists():

@@ -9,7 +9,7 @@ FIT = "fit data.csv --trees 20 --no-report --out r"
 
 def message(result):
     """Without the frame and the line breaks that Typer puts round it."""
-    return " ".join(result.stderr.replace("│", " ").split())
+    return " ".join(result.stderr.split())
 
 
 @pytest.mark.parametrize(
