@@ -80,7 +80,16 @@ def shap_values(forest, case):
     yield forest.shap_interactions(case.X_new[:2], [0])
 
 
+def validation(forest, case):
+    """These score trees that were grown earlier, which a fit does not."""
+    yield forest.error_curve(case.X, case.y)
+    analysis = analyze(forest, case)
+    yield analysis.check_batches(np.arange(case.X.shape[0]) % 2).metrics.given.votes
+    yield analysis.standard_errors(case.X_new[:3], calibrate=False)
+
+
 ANALYSES = (
+    validation,
     importance,
     importance_by_row,
     importance_with_shadows,

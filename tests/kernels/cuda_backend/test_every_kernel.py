@@ -109,6 +109,7 @@ CASES = GROWING | {
         comparison.importance, change=with_every_storage, form="compact"
     ),
     "shadows": analysing(comparison.importance_with_shadows),
+    "scoring-outputs-again": analysing(comparison.validation, change=as_outputs, n_classes=0),
     "proximities": analysing(comparison.proximities),
     "shap-in-classes": analysing(comparison.shap_values, n_levels=4),
     "shap-in-outputs": analysing(comparison.shap_values, change=as_outputs, n_classes=0),

@@ -13,7 +13,7 @@ from ..arguments import C_TYPES, matrix_struct
 from ..code_matrix import codes_struct
 from ..pacing import THREADS, for_each, launch_slices
 from ..runtime import Device
-from ..transfer import upload
+from ..transfer import download, upload
 
 _SOURCE = "predict/traversal.cu"
 _PACKED_NODE = 16  # the size of the struct
@@ -35,16 +35,17 @@ def pack(device: Device, trees: Trees, cuts: Array | None) -> PackedTrees:
     walked = Trees(*(None if field is None else upload(device, field) for field in walked))
     n_nodes = len(trees.feature)
     first_entry = starts(walked.n_entries, device.xp) if len(trees.item) else None
-    depth = _typical_depth(trees) if device.is_paced else 1.0
+    depth = _typical_depth(device, trees) if device.is_paced else 1.0
     packed = PackedTrees(device.structs(n_nodes, _PACKED_NODE), first_entry, walked, depth)
     for_each(device, _SOURCE, "pack", n_nodes, 1, packed, n_nodes, cuts, MATRIX="CodeMatrix")
     return packed
 
 
-def _typical_depth(trees: Trees) -> float:
+def _typical_depth(device: Device, trees: Trees) -> float:
     """The mean nodes on a training row's path, or on a balanced tree's if that is more."""
     balanced = math.log2(len(trees.feature) / trees.n_trees + 1)
-    roots = float(trees.weight[trees.node_start[:-1]].sum())
+    # The trees of a loaded model may be on the device, all but their weights.
+    roots = float(trees.weight[download(device, trees.node_start)[:-1]].sum())
     return max(balanced, float(trees.weight.sum()) / roots) if roots > 0 else balanced
 
 
