@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuforest.io.reading.cells import EMPTY, LOCAL_NUMBER, MARKERS, PLAIN_NUMBER
-from gpuforest.io.reading.names import repeated
+from gpuforest.io.reading.cells import EMPTY, LOCAL_NUMBER, MARKERS, PLAIN_NUMBER, WORD
+from gpuforest.io.reading.identifiers import is_id_name
+from gpuforest.io.reading.layout import FEATURE_HEADING
+from gpuforest.io.reading.names import fold, repeated
 from gpuforest.io.reading.raw_table import RawTable
 from gpuforest.io.reading.rows import RaggedRows, Row
 from gpuforest.io.reading.tools import describe, recognise
@@ -35,7 +37,7 @@ def find_table(
         raise ValueError(f"{source} is empty.")
     start = _header_position(probe)
     header = next(iter(probe[start:]))
-    if _is_data(header):
+    if _is_data(header) and not _heads_names(header, probe[start + 1 :]):
         raise ValueError(
             f"{source}, {unit} {header.line} holds numbers where column names are expected. "
             "Add a header."
@@ -132,6 +134,13 @@ def _is_data(row: Row) -> bool:
     pointed = (cell.replace(",", ".") for cell in numbers)
     values = [float(cell) for cell in pointed if re.match(PLAIN_NUMBER, cell)]
     return len(values) < 5 or sorted(values) not in (values, values[::-1])
+
+
+def _heads_names(header: Row, body: RaggedRows) -> bool:
+    """Whether a row starts as only a header does. Its numbers are then IDs, such as 10317.0042."""
+    if corner := header.cells[0]:
+        return is_id_name(corner) or bool(FEATURE_HEADING.fullmatch(fold(corner)))
+    return bool((body.cells.kinds[body.starts] == WORD).all())
 
 
 def _filled_width(cells: list[str]) -> int:

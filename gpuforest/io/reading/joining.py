@@ -119,8 +119,9 @@ def _places_of_ids(table: RawTable, sheet: RawTable, options: Options) -> dict[i
     taken = find_named((*options.roles.values(), *options.covariates, *options.keep), table.names)
     spare |= {j for j in find_named(sheet.names, table.names) - taken if holds_serials(table, j)}
     # Row numbers must not stand in for IDs that both files have, and that fail to match.
-    if proper and not all(counts_rows(sheet, k) for k in id_columns(sheet, options)):
-        spare -= {j for j, kind in found.items() if kind == IdKind.ROW_NUMBERS}
+    numbering = {j for j in spare if proper and found.get(j) == IdKind.ROW_NUMBERS}
+    if numbering and not all(counts_rows(sheet, k) for k in id_columns(sheet, options)):
+        spare -= numbering
     return header | dict.fromkeys(sorted(spare), False) | proper
 
 

@@ -17,7 +17,7 @@ _MANY_ROWS = 500
 _NAMES_TRIED = 200
 # These three match headings as `names.fold` gives them.
 _SAMPLE_HEADING = re.compile(r"(sample|patient|subject|participant|specimen|cell|barcode).*")
-_FEATURE_HEADING = re.compile(
+FEATURE_HEADING = re.compile(
     r"(gene|probe|probe ?set|transcript|feature|protein|ensembl|entrez|hgnc|hugo"
     r"|mirna|microrna|metabolite|lipid|#?otu|asv)s?( ?gene)?( ?(id|name|symbol)s?)?|symbol|id ref"
 )
@@ -53,7 +53,7 @@ def _orientation_by_names(table: RawTable, options: Options) -> Orientation:
     down = table.take(range(min(len(table), _NAMES_TRIED))).text(j)
     if _share(FEATURE_NAME, across) > 0.5 or _share(SAMPLE_NAME, down) > 0.5:
         return "samples-in-rows"
-    if _FEATURE_HEADING.fullmatch(heading) or _share(FEATURE_NAME, down) > 0.5:
+    if FEATURE_HEADING.fullmatch(heading) or _share(FEATURE_NAME, down) > 0.5:
         return "samples-in-columns"
     has_names, like_samples = 0 in id_columns(table, options), _share(SAMPLE_NAME, across)
     may_be_features = not _SAMPLE_HEADING.fullmatch(heading)
@@ -91,7 +91,7 @@ def samples_from_columns(table: RawTable, listed: Container[str], options: Optio
 
     def is_sample(j: int) -> bool:
         name, key = table.names[j], fold(table.names[j])
-        is_named = not name or GENE_ANNOTATION.fullmatch(key) or _FEATURE_HEADING.fullmatch(key)
+        is_named = not name or GENE_ANNOTATION.fullmatch(key) or FEATURE_HEADING.fullmatch(key)
         is_known = name in table.annotations or name in table.other_ids
         is_numbering = j < naming and has_generated_numbers(table, j)
         return name in listed or not (is_text[j] or is_named or is_known or is_numbering)
@@ -136,7 +136,7 @@ def _name_column(table: RawTable, options: Options) -> int:
     while usual + 2 < len(table.names) and has_generated_numbers(table, usual):
         usual += 1
     key = fold(table.names[usual])
-    has_names = _FEATURE_HEADING.fullmatch(key) or key == "id" or table.kinds_present[usual] == WORD
+    has_names = FEATURE_HEADING.fullmatch(key) or key == "id" or table.kinds_present[usual] == WORD
     # Larger numbers may be gene IDs, which are better names than symbols that repeat.
     if usual and not (has_names and (counts_rows(table, 0) or table.is_distinct(usual))):
         usual = 0
@@ -145,13 +145,16 @@ def _name_column(table: RawTable, options: Options) -> int:
 
 def _column_of_features(table: RawTable, usual: int, features: Sequence[str]) -> int:
     """The column that lists most of a model's features, or else the `usual` one."""
-    found = {
-        j: pair(features, make_unique(table.text(j)))
+    tried = [
+        j
         for j, name in enumerate(table.names[:_LEADING])
-        if j in (0, usual) or table.has_words(j) or _FEATURE_HEADING.fullmatch(fold(name))
-        if j == usual or not counts_rows(table, j)  # They would match numbered probes, by position.
-    }
-    best = max(found, key=lambda j: (len(found[j]), j == usual))
+        if j == 0 or table.has_words(j) or FEATURE_HEADING.fullmatch(fold(name))
+        if j != usual and not counts_rows(table, j)  # which would match numbered probes
+    ]
+    if not tried:
+        return usual
+    found = {j: pair(features, make_unique(table.text(j))) for j in [usual, *tried]}
+    best = max(found, key=lambda j: len(found[j]))
     for j, rows in found.items():
         if len(rows) == len(found[best]) and rows != found[best]:
             raise ValueError(

@@ -55,6 +55,8 @@ def test_another_encoding_must_be_named(read, encoding):
         (CLEAN + "Total,1.75,34,,\n", "line 5.*totals"),
         (CLEAN.replace(",b,", ",,"), "column 3 has no name"),
         ("1.5,2.5,a\n3.5,4.5,b\n", "line 1 holds numbers"),
+        (",2.5,1.5\n3.5,4.5,1\n", "line 1 holds numbers"),
+        ("gene1,2.5,1.5\ngene2,4.5,1\n", "line 1 holds numbers"),
         (CLEAN.replace("30", "failed"), "line 3, column 'b': 'failed' is not a number"),
         (CLEAN.replace("30", "1e999"), "line 3, column 'b'.*infinite"),
         (CLEAN.replace("30", "-Inf"), "line 3, column 'b': '-Inf'"),

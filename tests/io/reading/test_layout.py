@@ -192,3 +192,10 @@ def test_replicates_down_the_side_are_samples(read):
 def test_named_ids_come_before_what_is_left_of_the_row_numbers(read):
     data = read(",sample_id,g\n40,a,1\n17,b,2\n")
     assert (list(data.X.index), list(data.set_aside["row_names"])) == (["a", "b"], ["40", "17"])
+
+
+@pytest.mark.parametrize("corner", ["", "ASV", "ID"])
+def test_sample_ids_that_look_like_decimals(read, corner):
+    text = f"{corner},103.20,103.1\nBacillus,1,2\nVibrio,4,3\n"
+    data = read(text, sheet="id,y\n103.1,a\n103.20,b\n", target="y")
+    assert data.y.to_dict() == {"103.20": "b", "103.1": "a"}
