@@ -42,13 +42,8 @@ def time_jobs(stage, scale, deadline):
 
     def time_gpu(job, seconds):
         timing = measure(job, "cuda", seconds)._replace(result=None)
-        on_gpu[job.what], verdict = timing.seconds, ""
-        if job.goal:
-            missed = f"missed by {timing.seconds / job.goal:.1f}x"
-            verdict = (
-                f"; the goal of {job.goal} s is {'met' if timing.seconds <= job.goal else missed}"
-            )
-        headline(f"{job.what}: {timing.describe(job)}{verdict}")
+        on_gpu[job.what] = timing.seconds
+        headline(f"{job.what}: {timing.describe(job)}{_verdict(job.goal, timing.seconds, scale)}")
         count = int(job.size * _ENOUGH_SECONDS / timing.seconds)
         count = min(max(count, job.fewest), timing.count)
         print(f"  the profile is of {count:,} of {job.size:,} {job.unit}" * (count < job.size))
@@ -74,6 +69,13 @@ def time_jobs(stage, scale, deadline):
     if all(passed):
         headline("the two backends' results agree")
     return all(passed)
+
+
+def _verdict(goal, seconds, scale):
+    if goal is None:
+        return ""
+    outcome = "met" if seconds <= goal else f"missed by {seconds / goal:.1f}x"
+    return f"; the goal of {goal} s is {outcome if scale == 1 else 'for the full size'}"
 
 
 def measure(job, backend, most_seconds):

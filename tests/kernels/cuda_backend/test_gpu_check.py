@@ -66,7 +66,7 @@ def test_the_whole_check_runs_and_times_every_goal(check, emulated_cuda):
     details, summary = text.split("==== summary")
     assert status == 0, text
     assert set(re.findall(r"^(\S+): ok", summary, re.MULTILINE)) == {"device", *stages.STAGES}
-    goals = [float(goal) for goal in re.findall(r"the goal of (\S+) s", summary)]
+    goals = [float(goal) for goal in re.findall(r"the goal of (\S+) s is for the full", summary)]
     assert goals == [0.015, 0.07, 0.08, 0.02, 0.11, 0.5, 0.1, 3, 10]
     assert summary.count("(goal 10x)") == len(goals)
     assert re.search(
