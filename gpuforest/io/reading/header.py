@@ -18,6 +18,7 @@ _PROBE_ROWS = 32
 _PROBE_CELLS = 200
 _COMMENTS_AT_ONCE = 4096
 _NUMBER = re.compile(f"{PLAIN_NUMBER}|{LOCAL_NUMBER}")
+_CORNER = re.compile(rf"(?!.*entrez)({FEATURE_HEADING.pattern})|id|sample ?(id|name)?s?")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.I)
 
 
@@ -108,7 +109,12 @@ def _lacks_corner(header: Row, body: RaggedRows) -> bool:
         return False
     names = [row.cells[0] for row in body.cut_to(1)]
     are_names = not all(map(_NUMBER.match, names)) or not repeated(names)
-    return are_names and body.filled_widths.max() == _filled_width(header.cells) + 1
+    if not are_names or body.filled_widths.max() != _filled_width(header.cells) + 1:
+        return False
+    # "gene" heads the names and not the numbers after them, so then the header has lost a name.
+    has_words = body.cells.kinds[body.starts[:, None] + [0, 1]] == WORD
+    is_corner = _CORNER.fullmatch(fold(header.cells[0]))
+    return not (is_corner and has_words[:, 0].all() and not has_words[:, 1].any())
 
 
 def _first_cells(row: Row) -> list[str]:

@@ -57,6 +57,8 @@ def test_another_encoding_must_be_named(read, encoding):
         ("1.5,2.5,a\n3.5,4.5,b\n", "line 1 holds numbers"),
         (",2.5,1.5\n3.5,4.5,1\n", "line 1 holds numbers"),
         ("gene1,2.5,1.5\ngene2,4.5,1\n", "line 1 holds numbers"),
+        (CLEAN.replace(",b,", ","), "line 2 has 5 fields, but the header on line 1 names 4"),
+        ("gene,a,c\nT,1,2,3\nU,4,5,6\n", "line 2 has 4 fields"),
         (CLEAN.replace("30", "failed"), "line 3, column 'b': 'failed' is not a number"),
         (CLEAN.replace("30", "1e999"), "line 3, column 'b'.*infinite"),
         (CLEAN.replace("30", "-Inf"), "line 3, column 'b': '-Inf'"),
@@ -105,3 +107,8 @@ def test_numbers_are_read_alike_whichever_way_the_text_is_cut(read, note):
     X = read("a,b,note\n" + rows, categorical="b").X
     assert list(X["a"]) == [1, 2, -5, 7, 8, 0.01]
     assert (set(X["b"]), X["note"].nunique()) == ({"1-2"}, 1)
+
+
+@pytest.mark.parametrize("text", ["id g\n1 007 1.5\n2 7 2.5\n", "id g\nr s7 1.5\nq s8 2.5\n"])
+def test_an_r_header_may_start_with_a_column_of_ids(read, text):
+    assert list(read(text).X["g"]) == [1.5, 2.5]
