@@ -4,6 +4,10 @@ Nembrini, König and Wright's correction grows a forest on the p features and p 
 columns with their rows in another order. A feature's decrease in impurity, less its shadow's, is
 symmetric about 0 for noise. So the scores of 0 or less, mirrored, show what noise gets (Janitza,
 Celik and Boulesteix).
+
+How widely noise scatters depends on a feature's values: a gene that is seen in three cells can
+never score as a well-expressed one does by chance. So a feature must also stand out among those
+whose values have about the same entropy.
 """
 
 from collections.abc import Callable
@@ -27,6 +31,9 @@ ALPHA = 0.05
 _FEWEST_RUNS = 2
 _TREES_AT_ONCE = 4000
 _SHADOWS = 3  # a descendant of the seed that no forest uses
+_ENTROPY_RATIO = 1.5  # of the highest to the lowest among features that count as alike
+_FEWEST_ALIKE = 50  # features, below which their null is too small to set the least p-value
+_MOST_ROWS, _CELLS_AT_ONCE = 1024, 1 << 20  # from which entropies are worked out
 
 
 class Significance(NamedTuple):
@@ -36,10 +43,59 @@ class Significance(NamedTuple):
     n_runs: int
 
 
-def mirrored_p_values(scores: np.ndarray, pool: np.ndarray) -> np.ndarray:
-    """Against the null made of the pool's zeros, its negative values and their mirror images."""
+def mirrored_p_values(scores: np.ndarray, pool: np.ndarray, least_size: int = 0) -> np.ndarray:
+    """Against the null made of the pool's zeros, its negative values and their mirror images.
+
+    A null of under `least_size` values gives p-values as fine as one of that size would, but never
+    below the share of its values that reach the score.
+    """
     null = np.sort(np.concatenate([pool[pool <= 0], -pool[pool < 0]]))
-    return (1 + len(null) - null.searchsorted(scores)) / (1 + len(null))
+    n_above = len(null) - null.searchsorted(scores)
+    return np.maximum((1 + n_above) / (1 + max(len(null), least_size)), n_above / max(len(null), 1))
+
+
+def p_values(
+    importance: np.ndarray, pool: np.ndarray, entropy: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's p-value, and its false discovery rate. `pool` is [runs, features].
+
+    The p-value is the larger of two: against all the features, and against those of like entropy.
+    The rate is Benjamini and Hochberg's, from the first of these. It rests on how many noise
+    features in all reach a score, which their joint null tells however unlike they are.
+
+    A feature that only ever scored 0, such as a constant one, is no test, and gets 1 for both.
+    """
+    p_value, adjusted = np.ones((2, len(importance)))
+    tested = np.flatnonzero(pool.any(axis=0) | (importance != 0))
+    if not len(tested):
+        return p_value, adjusted
+    p_value[tested] = mirrored_p_values(importance[tested], pool[:, tested])
+    adjusted[tested] = false_discovery_control(p_value[tested])
+    logs = np.log(np.maximum(entropy[tested], 1 / _MOST_ROWS))
+    band = (logs.max() - logs) // np.log(_ENTROPY_RATIO)
+    for alike in (tested[band == number] for number in np.unique(band)):
+        # A few features of one kind, such as age among genotypes, must still be able to pass.
+        own = mirrored_p_values(importance[alike], pool[:, alike], _FEWEST_ALIKE * len(pool))
+        p_value[alike] = np.maximum(p_value[alike], own)
+    return p_value, np.maximum(adjusted, p_value)
+
+
+def entropies(data: EncodedData) -> np.ndarray:
+    """Of each feature's distinct values: 0 if it is constant, and the most if none are tied."""
+    backend, (n_rows, n_features) = data.backend, data.shape
+    rows = np.arange(0, n_rows, -(-n_rows // _MOST_ROWS))
+    n_rows, step, found = len(rows), _CELLS_AT_ONCE // len(rows), []
+    for columns in np.split(np.arange(n_features), range(step, n_features, step)):
+        with backend.active():
+            codes = data.codes.gather(backend.xp.asarray(rows), backend.xp.asarray(columns))
+            codes = np.array(backend.to_host(codes).T, order="C")
+        codes.sort()
+        is_repeat = np.zeros((len(columns), n_rows + 1), bool)
+        is_repeat[:, 1:-1] = codes[:, 1:] == codes[:, :-1]
+        first, last = np.flatnonzero(np.diff(is_repeat)).reshape(-1, 2).T  # of each tie
+        sizes = last - first + 1
+        found.append(np.bincount(first // n_rows, sizes / n_rows * np.log(sizes), len(columns)))
+    return np.log(n_rows) - np.concatenate(found)
 
 
 def corrected_importance(
@@ -56,6 +112,7 @@ def corrected_importance(
     """
     real: list[np.ndarray] = []
     shadows: list[np.ndarray] = []
+    entropy = entropies(data)
     while True:
         decreases = _decreases(data, parameters, len(real), advance)
         real.append(decreases[0])
@@ -63,15 +120,8 @@ def corrected_importance(
         if len(real) < (n_runs or _FEWEST_RUNS):
             continue
         scores = np.array(real) - shadows
-        # A feature on which no tree split, such as a gene that is never expressed, is no test. Its
-        # zeros in the null would make every other feature's score look rarer than it is.
-        used = np.any(real, axis=0) | np.any(shadows, axis=0)
-        importance, pool = scores.mean(axis=0), np.zeros(0)
-        p_value, adjusted = np.ones((2, len(used)))
-        if used.any():
-            pool = _null_pool(scores[:, used], np.array(shadows)[:, used])
-            p_value[used] = mirrored_p_values(importance[used], pool)
-            adjusted[used] = false_discovery_control(p_value[used])
+        importance, pool = scores.mean(axis=0), _null_pool(scores, np.array(shadows))
+        p_value, adjusted = p_values(importance, pool, entropy)
         # A feature above every null value is held back only by the null's size.
         undecided = (importance > -pool.min(initial=0)) & (adjusted > ALPHA)
         undecided |= (adjusted <= ALPHA) & (not has_signal)
@@ -81,7 +131,8 @@ def corrected_importance(
 
 def _null_pool(scores: np.ndarray, shadows: np.ndarray) -> np.ndarray:
     """The scores or, if too few features are noise, each shadow's difference between two runs."""
-    is_wide = scores.shape[1] >= FEWEST_FEATURES and np.mean(scores <= 0) >= LEAST_NULL_SHARE
+    used = scores[:, scores.any(axis=0)]
+    is_wide = used.shape[1] >= FEWEST_FEATURES and np.mean(used <= 0) >= LEAST_NULL_SHARE
     if is_wide or len(shadows) == 1:
         return scores
     return shadows - np.roll(shadows, 1, axis=0)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
-from gpuforest.analysis.significance import FEWEST_FEATURES, LEAST_NULL_SHARE, mirrored_p_values
+from gpuforest.analysis.significance import FEWEST_FEATURES, LEAST_NULL_SHARE, entropies, p_values
 from gpuforest.estimators.forest import BaseForest
 from gpuforest.estimators.saving import public
 from gpuforest.forest.checks import FLAG, check, count
@@ -47,7 +46,7 @@ class VitaSelector(Selector):
     support_ : boolean array
         Whether each feature was selected.
     pvalues_, adjusted_pvalues_ : arrays
-        Each feature's p-value, before and after the Benjamini–Hochberg adjustment.
+        Each feature's p-value, and its false discovery rate by Benjamini and Hochberg's method.
     results_ : DataFrame
         A row for each feature, with `selected`, `importance`, `p_value`, `adjusted_p_value` and, if
         there were resamples, `frequency`.
@@ -85,10 +84,10 @@ class VitaSelector(Selector):
                 "Vita's p-values need every feature to have the same chance of being a candidate. "
                 "Leave out feature_weights and always_split, or use BorutaSelector."
             )
-        if trials.n_features < FEWEST_FEATURES:
+        if (n_varying := np.count_nonzero(entropies(trials.data))) < FEWEST_FEATURES:
             warnings.warn(
-                f"Vita learns what noise looks like from the features, and {trials.n_features} are "
-                "too few for reliable p-values. BorutaSelector suits narrow data.",
+                f"Vita learns what noise looks like from the features, and the {n_varying} that "
+                "vary are too few for reliable p-values. BorutaSelector suits narrow data.",
                 stacklevel=3,
             )
         return Vita(self.alpha, int(self.n_runs), bool(self.average))
@@ -97,10 +96,11 @@ class VitaSelector(Selector):
         self.pvalues_ = selection.evidence["p_value"]
         self.adjusted_pvalues_ = selection.evidence["adjusted_p_value"]
         scores = selection.evidence["importance"]
-        if len(scores) >= FEWEST_FEATURES and (share := np.mean(scores <= 0)) < LEAST_NULL_SHARE:
+        scores = scores[scores != 0]  # or constant features would pass for noise
+        if len(scores) >= FEWEST_FEATURES and (share := np.mean(scores < 0)) < LEAST_NULL_SHARE:
             warnings.warn(
-                f"Only {share:.0%} of the features score 0 or less, too few for reliable p-values. "
-                "Either most features matter, or related rows need groups.",
+                f"Only {share:.0%} of the features in use score below 0, too few for reliable "
+                "p-values. Either most features matter, or related rows need groups.",
                 stacklevel=3,
             )
 
@@ -120,8 +120,7 @@ class Vita:
         )
         # The null describes the score of one halving. A mean of several varies less.
         importance = runs.mean(axis=0) if self.average else runs[0].copy()
-        p_value = mirrored_p_values(importance, runs)
-        adjusted = false_discovery_control(p_value)
+        p_value, adjusted = p_values(importance, runs, entropies(trials.data))
         evidence = {"importance": importance, "p_value": p_value, "adjusted_p_value": adjusted}
         return Selection(adjusted <= self.alpha, evidence)
 

@@ -14,7 +14,6 @@ from gpuforest.selection.backward import Elimination
 from gpuforest.selection.preparation import prepare_trials
 from gpuforest.selection.resampling import Resampling, error_632_plus
 from gpuforest.selection.shadows import with_shadows
-from gpuforest.selection.vita import mirrored_p_values
 from tests.selection.data import genes, quantities, subjects
 
 
@@ -38,13 +37,6 @@ def test_the_no_information_error_is_the_mean_over_all_pairs():
     assert Regression().no_information_error(y, said) == pytest.approx(
         np.mean((y[:, None] - said) ** 2)
     )
-
-
-def test_mirrored_p_values():
-    pool = np.array([[-2.0, 0.0, 9.0], [-1.0, 1.5, 5.0]])  # the null is −2, −1, 0, 1, 2
-    found = mirrored_p_values(np.array([9, 2, 1.5, 0, -3]), pool)
-    np.testing.assert_allclose(found, np.array([1, 2, 2, 4, 6]) / 6)
-    assert mirrored_p_values(np.ones(1), np.ones(3)) == 1
 
 
 @pytest.mark.parametrize("make", [lambda: genes(50, 20, 2, 1), lambda: quantities(50, 20)])

@@ -49,7 +49,7 @@ def test_copies_of_a_subject_are_no_evidence_to_vita():
     X, y, groups = subjects(30, 200)
     selector = VitaSelector(classifier(2000), n_runs=2)
     assert np.mean(selector.fit(X, y, groups=groups).pvalues_ <= 0.05) < 0.12
-    with pytest.warns(UserWarning, match="score 0 or less"):
+    with pytest.warns(UserWarning, match="score below 0"):
         selector.fit(X, y)
 
 
