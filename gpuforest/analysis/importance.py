@@ -85,7 +85,7 @@ class ImportanceMethods(AnalysisContext):
         percent = importance / largest * 100 if (largest := importance.max()) > 0 else np.nan * z
         columns = self._with_classes("importance", "std_error", "z", "percent_of_max")
         cells = np.column_stack([importance, std_error, z, percent, by_class])
-        table = pd.DataFrame(cells, labels, columns)
+        table = pd.DataFrame(cells, labels, columns, copy=False)
         table.attrs.update(facts)
         return table
 
@@ -276,8 +276,11 @@ class ImportanceMethods(AnalysisContext):
 
     def loss_increases_of(self, sets: list[np.ndarray] | None, n_repeats: int) -> LossIncreases:
         """The work of the measure "error". A subclass may do it elsewhere."""
+        is_usual = sets is None and n_repeats == 1
+        if is_usual and self.executor.needs_no_bar(self.job, self.trees.n_trees):
+            return all_loss_increases(self.job, self.fitted)
         with self.executor.progress("Permuting", self.trees.n_trees) as bar:
-            if sets is None and n_repeats == 1:
+            if is_usual:
                 return all_loss_increases(self.job, self.fitted, bar.update)
             return loss_increases(
                 self.job, self.trees, sets=sets, n_repeats=n_repeats, advance=bar.update

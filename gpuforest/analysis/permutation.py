@@ -9,6 +9,7 @@ seed, the tree, its lowest column and the repeat, and not on what else is asked 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,8 @@ class LossIncreases:
     @classmethod
     def merge(cls, parts: Sequence["LossIncreases"]) -> "LossIncreases":
         """Join the results for consecutive ranges of trees, given in order."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             np.concatenate([part.sets for part in parts]),
             np.concatenate([part.increases for part in parts]),
@@ -98,13 +101,13 @@ class LossIncreases:
     @property
     def importance(self) -> np.ndarray:
         """For each set, the mean over the trees of the rise in error rate or mean squared error."""
-        return self._mean() * self.unit
+        return self._mean * self.unit
 
     @property
     @np.errstate(invalid="ignore", divide="ignore")
     def std_error(self) -> np.ndarray:
         """The standard error of `importance`. It is NaN with only one tree."""
-        mean, n_sets = self._mean(), len(self.class_sums)
+        mean, n_sets = self._mean, len(self.class_sums)
         squares = np.bincount(self.sets, (self.increases - mean[self.sets]) ** 2, n_sets)
         squares = squares + (self.n_trees - np.bincount(self.sets, minlength=n_sets)) * mean**2
         return np.sqrt(squares / (self.n_trees * (self.n_trees - 1))) * self.unit
@@ -115,6 +118,7 @@ class LossIncreases:
         """`importance` on each class's rows, [sets, classes]; NaN for a class never judged."""
         return self.class_sums / _CLASS_SCALE / self.class_trees
 
+    @cached_property
     @np.errstate(invalid="ignore")
     def _mean(self) -> np.ndarray:
         return np.bincount(self.sets, self.increases, len(self.class_sums)) / self.n_trees
@@ -256,16 +260,18 @@ def _summarise(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The set, amount and tree of each rise that is not 0. Adds the classes' to `class_sums`."""
     xp, (tree, set_, rise, sizes), n_classes = backend.xp, losses, class_sums.shape[1]
+    tree, set_ = tree.astype(np.int64), set_.astype(np.int64)
     if n_classes:
-        cells = xp.flatnonzero(rise)
-        pair, label = cells // n_classes, cells % n_classes
-        rates = rise.ravel()[cells] / (sizes[tree[pair], label] * per_row)
+        cells = xp.flatnonzero(rise != 0)  # NumPy searches a mask many times as fast as integers
+        pair = cells // n_classes
+        label = cells - pair * n_classes
+        rates = rise.take(cells) / (sizes * per_row).take(tree[pair] * n_classes + label)
         sums = xp.zeros(len(layer.labels) * n_classes, np.int64)
         fixed = xp.rint(rates * _CLASS_SCALE).astype(np.int64)
-        xp.add.at(sums, set_[pair].astype(np.int64) * n_classes + label, fixed)
+        xp.add.at(sums, set_[pair] * n_classes + label, fixed)
         class_sums[layer.positions] += backend.to_host(sums).reshape(-1, n_classes)
-    totals = rise.sum(axis=1)
-    kept = xp.flatnonzero(totals)
+    totals = xp.einsum("ij->i", rise)  # `sum` pays for each row, however short
+    kept = xp.flatnonzero(totals != 0)
     increases = totals[kept] / xp.maximum(sizes.sum(axis=1) * per_row, 1)[tree[kept]]
     set_, increases, tree = map(backend.to_host, (set_[kept], increases, tree[kept]))
     return layer.positions[set_], increases, tree

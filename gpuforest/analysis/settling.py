@@ -30,8 +30,8 @@ MOST_UNSUPERVISED_TREES = 4000
 _MOST_TOP = 20
 _LEAST_PART = 0.05  # of the best feature's importance, below which a feature's place is of no note
 _CONTENDERS = 1000  # the best features of the whole forest, which hold the best of any half
-#: Seven ways to deal trees into two halves, by their numbers modulo 8.
-_HALVINGS = hadamard(8)[1:] > 0
+#: Seven ways to deal trees into two halves, by their numbers modulo 8: [7, 2, 4].
+_HALVINGS = np.argsort(hadamard(8)[1:], kind="stable").reshape(7, 2, 4)
 
 
 class Repeatability(NamedTuple):
@@ -50,22 +50,19 @@ class Repeatability(NamedTuple):
 
 def repeatability(rises: LossIncreases) -> Repeatability:
     """Of the top 20 by permutation importance, or fewer if fewer are worth listing."""
-    importance = np.nan_to_num(rises.importance)
-    n_notable = int(np.sum(importance > _LEAST_PART * max(importance.max(), 0)))
+    importance = np.fmax(rises.importance, 0)  # and 0 for NaN
+    n_notable = int(np.count_nonzero(importance > _LEAST_PART * importance.max()))
     n_top = min(_MOST_TOP, len(importance) // 2, n_notable)
     positive = np.flatnonzero(importance > 0)
     best = np.sort(positive[np.argsort(-importance[positive], kind="stable")[:_CONTENDERS]])
     place = np.full(len(importance), len(best))
     place[best] = np.arange(len(best))
-    cells = 8 * place[rises.sets] + rises.trees % 8
+    cells = 8 * place.take(rises.sets) + (rises.trees & 7)
     sums = np.bincount(cells, rises.increases, 8 * len(best) + 8).reshape(-1, 8)[:-1]
-
-    def top(half: np.ndarray) -> set[int]:
-        own = sums[:, half].sum(axis=1)
-        order = np.argsort(-own, kind="stable")[:n_top]
-        return set(order[own[order] > 0].tolist())
-
-    return Repeatability(n_top, float(np.mean([len(top(each) & top(~each)) for each in _HALVINGS])))
+    by_half = sums.T[_HALVINGS].sum(axis=2)  # [halvings, 2, features]
+    ranks = np.argsort(-by_half, kind="stable").argsort()
+    is_shared = ((ranks < n_top) & (by_half > 0)).all(axis=1)
+    return Repeatability(n_top, int(np.count_nonzero(is_shared)) / len(_HALVINGS))
 
 
 def has_settled(curve: np.ndarray, std_error: float) -> bool:
@@ -123,7 +120,7 @@ _permuted: WeakKeyDictionary[FittedForest, tuple[list[LossIncreases], int]] = We
 
 
 def all_loss_increases(
-    job: GrowthJob, forest: FittedForest, advance: Callable[[int], object]
+    job: GrowthJob, forest: FittedForest, advance: Callable[[int], object] = int
 ) -> LossIncreases:
     """`loss_increases` of each feature in a forest that `job` grew, reusing any from its fit."""
     parts, first = _permuted.get(forest, ([], 0))

@@ -43,7 +43,9 @@ def detached(X: Any) -> Any:
 
 
 def open_source(X: Any) -> Source:
-    """The `Source` for X, which must be 2-D and not empty."""
+    """The `Source` for X, which must be 2-D and not empty. One that is open already is kept."""
+    if isinstance(X, Source):
+        return X
     if is_from("pyarrow", "Table", X):
         X = arrow_to_pandas(X)
     elif isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:

@@ -22,14 +22,23 @@ HOST_TILE = 1 << 17
 DEVICE_TILE = 1 << 23
 
 
+def _row_keys(n_rows: int) -> np.ndarray:
+    # NumPy keeps a bit generator's raw stream the same from release to release.
+    keys = np.random.PCG64(0).random_raw(n_rows)
+    keys |= np.uint64(1)
+    return keys
+
+
+_FIRST_KEYS = _row_keys(1 << 12)  # for a small table, seeding would take longer than hashing
+
+
 class Checksums:
     """A checksum for each column. Add every cell once; threads must add different columns."""
 
     def __init__(self, xp: ModuleType, n_rows: int, schema: Schema) -> None:
         self._xp, self._schema = xp, schema
-        # NumPy keeps a bit generator's raw stream the same from release to release.
-        self.keys = xp.asarray(np.random.PCG64(0).random_raw(n_rows))
-        self.keys |= np.uint64(1)
+        few = n_rows <= len(_FIRST_KEYS)
+        self.keys = xp.asarray(_FIRST_KEYS[:n_rows] if few else _row_keys(n_rows))
         self.sums = xp.zeros(schema.n_features, np.uint64)
 
     def add(self, block: Any, rows: slice, columns: slice) -> None:

@@ -252,23 +252,26 @@ class Table:
         if plain.all():
             return source.read(source_rows, source_columns, self.dtype)
 
-        block = xp.empty(shape, self.dtype, order="F")
+        by_column = xp.empty(shape[::-1], self.dtype)
         features = np.arange(*columns.indices(self.n_features))
         positions = features if self._columns is None else self._columns[columns]
         categorical = self._categorical[columns]
         if plain.any():
             cells = source.read(source_rows, positions[plain], self.dtype)
-            block[:, xp.asarray(np.flatnonzero(plain))] = cells
+            by_column[xp.asarray(np.flatnonzero(plain))] = cells.T
         if categorical.any():
             codes = self._codes[xp.asarray(self._code_row[features[categorical]]), rows]
-            cells = xp.where(codes == MISSING_LEVEL, np.float32(np.nan), codes)
-            block[:, xp.asarray(np.flatnonzero(categorical))] = cells.T
+            cells = codes.astype(np.float32)
+            xp.copyto(cells, np.nan, where=codes == MISSING_LEVEL)
+            if categorical.all():
+                return cells.astype(self.dtype, copy=False).T
+            by_column[xp.asarray(np.flatnonzero(categorical))] = cells
         for offset in np.flatnonzero(~(plain | categorical)).tolist():
             try:
-                block[:, offset] = as_numbers(source.column(int(positions[offset]))[source_rows])
+                by_column[offset] = as_numbers(source.column(int(positions[offset]))[source_rows])
             except CellError as error:
                 raise self._located(error, rows, features[offset]) from None
-        return block
+        return by_column.T
 
     def _located(self, error: CellError, rows: slice, feature: int) -> Exception:
         row = range(self.n_rows)[rows][error.position]

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from gpuforest.data.cells import CellError, look_up
 from gpuforest.data.columns import label_schema, match_columns
 from gpuforest.data.containers import open_source
-from gpuforest.data.device import array_module, on_device_of, to_host
+from gpuforest.data.device import array_module, to_host, using_device
 from gpuforest.data.levels import same_levels
 from gpuforest.data.schema import Level, Schema, level_order, listed
 from gpuforest.data.sources import Source
@@ -40,6 +40,8 @@ def learn_table(
     named = label_schema(source)
     if rows is not None:
         rows = row_positions(rows, n_rows)
+    if categorical_features is None and not source.special.any():
+        return Table(source, named, None, rows)
 
     categorical = source.categorical | column_mask(
         "categorical_features", categorical_features, named
@@ -58,7 +60,7 @@ def learn_table(
         labels, cells = _factorize(source, columns[position], named.labels[columns[position]])
         if rows is not None:
             cells = cells[xp.asarray(rows)]
-        seen = sorted({labels[number] for number in _present(cells, xp)}, key=level_order)
+        seen = sorted(set(_present(labels, cells, xp)), key=level_order)
         # The schema below refuses a column whose numbers would not fit.
         if codes is not None and len(seen) < MISSING_LEVEL:
             numbers = {level: number for number, level in enumerate(seen)}
@@ -66,7 +68,7 @@ def learn_table(
         return tuple(seen)
 
     many = len(columns) > 1 and n_rows >= _MANY_TRAINING_ROWS and not source.on_device
-    with on_device_of(X):
+    with using_device(source.device):
         codes = xp.empty(shape, np.uint16) if columns else None
         found = (map_ if many else map)(learn_levels, range(len(columns)))
         levels = dict(zip(columns, found, strict=True))
@@ -112,10 +114,10 @@ def conform_table(
             return None
         if weight is not None:
             cells = cells[xp.asarray(np.flatnonzero(weight))]
-        new = [labels[n] for n in _present(cells, xp) if labels[n] not in numbers]
+        new = [each for each in _present(labels, cells, xp) if each not in numbers]
         return f"{listed(sorted(new, key=level_order))} in column {label!r}" if new else None
 
-    with on_device_of(X):
+    with using_device(source.device):
         codes = xp.empty((len(categorical), n_rows), np.uint16)
         unseen = list(filter(None, (map_ if many else map)(number_levels, range(len(codes)))))
     if unseen:
@@ -160,15 +162,19 @@ def column_mask(name: str, features: Any, schema: Schema) -> np.ndarray:
 
 
 def _factorize(source: Source, column: int, label: str) -> tuple[list[Level], Any]:
+    """The column's labels, and its cells as positions among them, in the type that indexes."""
     try:
-        return source.factorize(int(column))
+        labels, cells = source.factorize(int(column))
     except CellError as error:
         raise error.located(source.place(error.position, label)) from None
+    return labels, cells.astype(np.intp, copy=False)
 
 
-def _present(cells: Any, xp: Any) -> list[int]:
-    """The distinct values of `cells`, which are positions among labels, less -1 for missing."""
-    return np.flatnonzero(to_host(xp.bincount(cells.astype(np.intp) + 1))[1:]).tolist()
+def _present(labels: list[Level], cells: Any, xp: Any) -> Iterable[Level]:
+    """The labels that some cell has."""
+    is_present = xp.zeros(len(labels) + 1, bool)  # the last is for a missing cell, -1
+    is_present[cells] = True
+    return compress(labels, is_present.tolist())
 
 
 def _renumber(labels: list[Level], cells: Any, numbers: dict[Level, int], xp: Any) -> Any:

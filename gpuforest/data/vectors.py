@@ -201,7 +201,7 @@ def _are_numbered(values: Any) -> bool:
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "biu" or not len(values):
         return False
     sample = values[:: len(values) // 1009 | 1]
-    return values.min() == 0 and len(np.unique(sample)) > values.max()
+    return values.min() == 0 and len(set(sample.tolist())) > values.max()
 
 
 def _encode(values: Any, what: str) -> tuple[np.ndarray, np.ndarray]:

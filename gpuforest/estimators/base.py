@@ -164,8 +164,9 @@ class TreeModel(ShapMethods, Saveable):
             check_rows(table.n_rows)  # before y is read
             response = Response.of(self.task_kind, parameters, table.n_rows, y, *more)
             return FitData.of(table, response)
-        response = Response.of(self.task_kind, parameters, open_source(X).shape[0], y, *more)
-        table = conform_table(X, schema, type(self).__name__, response.weight)
+        source = open_source(X)
+        response = Response.of(self.task_kind, parameters, source.shape[0], y, *more)
+        table = conform_table(source, schema, type(self).__name__, response.weight)
         return FitData.of(table, response, keep_levels=True)
 
     def fitted_fields(self) -> Document:

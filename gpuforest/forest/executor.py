@@ -22,6 +22,7 @@ from gpuforest.forest.progress import Progress
 from gpuforest.forest.storage import dense_bytes, encoded_bytes
 
 _ENCODING_WORK = 8  # what encoding a cell costs, in cells visited while growing
+_BRIEF_SECONDS = 0.01
 
 
 @dataclass
@@ -67,10 +68,14 @@ class Executor:
 
     def grow(self, job: GrowthJob, trees: range, evaluator: Evaluator | None) -> tuple[Trees, str]:
         """As `GrowthJob.grow`. Also returns the name of the backend that grew the trees."""
-        if self.verbose is None:
+        if self.verbose is None or self.needs_no_bar(job, len(trees)):
             return job.grow(trees, evaluator), job.backend.name
         with self.progress("Growing", len(trees)) as bar:
             return job.grow(trees, evaluator, bar.update), job.backend.name
+
+    def needs_no_bar(self, job: GrowthJob, n_trees: int) -> bool:
+        """Whether one pass over so many trees will be over long before a bar would appear."""
+        return not self.verbose and n_trees * job.tree_seconds < _BRIEF_SECONDS
 
     def progress(self, description: str, total: int, unit: str = " trees") -> Progress:
         return Progress(total, description, unit, self.verbose or 0)

@@ -55,6 +55,12 @@ class GrowthJob:
         """Whether every tree takes every row, so that none is ever out of bag."""
         return self.sampler.plan.strata is None
 
+    @property
+    def tree_seconds(self) -> float:
+        """About what each further tree adds to the time of growing."""
+        cells = cells_per_tree(self.data.shape[0], self.parameters.candidates.max_features)
+        return cells * max(self.data.task.n_outputs, 1) / self.backend.speed
+
     def on(self, backend: Backend) -> "GrowthJob":
         """The same job, on another backend."""
         if backend is self.backend:
@@ -68,9 +74,7 @@ class GrowthJob:
         n_bytes = backend.tree_bytes(n_rows, self.data.task.n_classes)
         n_bytes += extra_bytes + 32 * n_rows * (self.sampler.plan.balanced_class is not None)
         n_bytes += 48 * n_rows * (self.data.task.n_outputs + (self.data.task.items is not None))
-        cells = cells_per_tree(n_rows, self.parameters.candidates.max_features)
-        cells *= max(self.data.task.n_outputs, 1)
-        paced = _BATCH_SECONDS * backend.speed / cells
+        paced = _BATCH_SECONDS / self.tree_seconds
         most = max(1, int(min(backend.workspace_bytes() / n_bytes, paced)) // backend.parallelism)
         rounds = math.ceil(len(trees) / backend.parallelism)
         size = math.ceil(rounds / max(1, math.ceil(rounds / most))) * backend.parallelism

@@ -19,6 +19,7 @@ from gpuforest.forest.checks import check_all, draw_seed
 from gpuforest.forest.sampling_plan import SamplingParameters
 
 _UNLIMITED = 2**31 - 1
+_IMMUTABLE = {type(None), bool, int, float, str}
 FEWEST_AUTO_TREES = 500  #: That n_estimators="auto" grows.
 
 
@@ -73,12 +74,14 @@ class Parameters:
     def seeded(self, seed: int | None = None) -> Self:
         """A deep copy, to keep with a model, with this seed or one drawn from `random_state`."""
         seed = draw_seed(self.random_state) if seed is None else seed
-        return self.but(**copy.deepcopy({**self.arguments, "random_state": seed}))
+        given = {**self.arguments, "random_state": seed}.items()
+        copies = {name: copy.deepcopy(each) for name, each in given if type(each) not in _IMMUTABLE}
+        return self.but(**copies | {"random_state": seed})
 
     def but(self, **changes: Any) -> Self:
         """A copy with these parameters changed."""
-        twin = copy.copy(self)  # `dataclasses.replace` would be a twentieth of a tiny fit
-        vars(twin).update(changes, arguments={**self.arguments, **changes})
+        twin = object.__new__(type(self))  # `dataclasses.replace` is a twentieth of a tiny fit
+        vars(twin).update(vars(self) | changes, arguments={**self.arguments, **changes})
         if twin.until_settled:
             vars(twin)["n_estimators"] = FEWEST_AUTO_TREES
         return twin

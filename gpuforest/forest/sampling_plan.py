@@ -34,6 +34,8 @@ class Labelled(NamedTuple):
         """Some rows, with only the labels that they have."""
         codes = self.codes[rows]
         present = np.bincount(codes, minlength=len(self.labels)) > 0
+        if present.all():
+            return Labelled(self.labels, codes)
         return Labelled(self.labels[present], starts(present)[codes])
 
 
@@ -120,9 +122,8 @@ def plan_sampling(
         chance = np.bincount(group, weight) / np.bincount(group)
     units = _Units.of(n_rows, strata, groups)
     if limit_draws and not sample.sets_draws:
-        stratum, chance, draws = _limited_draws(
-            sample, units, chance, _Units.of(n_rows, classes, groups).stratum
-        )
+        by_class = units if strata is classes else _Units.of(n_rows, classes, groups)
+        stratum, chance, draws = _limited_draws(sample, units, chance, by_class.stratum)
     else:
         stratum, draws = _requested_draws(sample, units, chance)
     if not sample.bootstrap and (draws == np.bincount(stratum)).all():
@@ -158,22 +159,27 @@ class _Units(NamedTuple):
 
     stratum: np.ndarray  # of each unit, as a number into `labels`
     labels: list[Any]
-    fewest: int  # units that have a row of any one stratum
     mixed: list[Any]  # the groups with rows of several strata
+    n_groups: np.ndarray | None = None  # that have a row of each stratum, if there are groups
+
+    @property
+    def fewest(self) -> int:
+        """The units that have a row of any one stratum."""
+        return (np.bincount(self.stratum) if self.n_groups is None else self.n_groups).min()
 
     @classmethod
     def of(cls, n_rows: int, strata: Labelled | None, groups: Labelled | None) -> "_Units":
         n_units = n_rows if groups is None else len(groups.labels)
         if strata is None:
-            return cls(np.zeros(n_units, np.uint8), [None], n_units, [])
+            return cls(np.zeros(n_units, np.uint8), [None], [])
         if groups is None:
-            return cls(strata.codes, strata.labels.tolist(), np.bincount(strata.codes).min(), [])
+            return cls(strata.codes, strata.labels.tolist(), [])
         pairs = np.unique(groups.codes.astype(np.int64) * len(strata.labels) + strata.codes)
         group, stratum = np.divmod(pairs, len(strata.labels))
         n_groups, n_strata = np.bincount(stratum), np.bincount(group)
         rarest = stratum[np.lexsort((n_groups[stratum], group))[starts(n_strata)[:-1]]]
         labels, codes = Labelled(strata.labels, rarest).take(slice(None))
-        return cls(codes, labels.tolist(), n_groups.min(), groups.labels[n_strata > 1].tolist())
+        return cls(codes, labels.tolist(), groups.labels[n_strata > 1].tolist(), n_groups)
 
 
 def _limited_draws(

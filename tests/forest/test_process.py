@@ -112,7 +112,8 @@ def test_several_threads_fit_and_predict_at_once(name):
 
 
 def set_clock(monkeypatch, step):
-    """Make the bar's clock run `step` seconds on at each look."""
+    """Make every fit start a bar, whose clock runs `step` seconds on at each look."""
+    monkeypatch.setattr("gpuforest.forest.executor._BRIEF_SECONDS", 0)
     ticks = itertools.count(0, step)
     monkeypatch.setattr("tqdm.std.time", lambda: next(ticks))
 
