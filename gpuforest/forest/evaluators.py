@@ -1,6 +1,7 @@
 """The `Evaluator` for each task. That class itself serves classes and single quantities."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from gpuforest_kernels.protocol import Backend
@@ -22,20 +23,26 @@ _NO_CONFUSION = np.empty((0, 0), np.int64)
 class SurvivalEvaluator(Evaluator):
     """C is not a sum over rows, so it is worked out only after 1, 2, 4 … trees and after the last.
 
+    The trees that leave out a row with an early event have drawn a healthier cohort, and give every
+    row a lower risk. That would put the out-of-bag C of a small study far too low. So a row's risk
+    is scaled by the mean risk of all the trees, over that of the trees that voted on it.
+
     Risks add up exactly in any order.
     """
 
     def __init__(self, backend: Backend, response: Response, *_: object) -> None:
         self._backend, self._y, self._n_trees = backend, response.y, 0
+        self._survival, self._expected_of_all = cast(Survival, response.task), 0.0
         self._means: dict[int, np.ndarray] = {}  # by the number of trees
         with backend.active():
-            self._sums, self._voters = backend.xp.zeros((2, len(response.y)))
+            self._sums, self._expected, self._voters = backend.xp.zeros((3, len(response.y)))
 
     def add_leaves(self, model: PackedModel, leaves: Array) -> None:
         backend, done = self._backend, 0
         value, roots = map(
             backend.from_host, (model.trees.value, model.trees.node_start[:-1, None])
         )
+        tree_means = self._survival.tree_means(backend, model.trees)
         while done < len(leaves):
             checkpoint = 1 << self._n_trees.bit_length()
             count = min(checkpoint - self._n_trees, max(1, backend.tile_cells // len(self._y)))
@@ -43,6 +50,8 @@ class SurvivalEvaluator(Evaluator):
             voting = some >= 0
             self._sums += (value.take(some + roots[done : done + count]) * voting).sum(axis=0)
             self._voters += voting.sum(axis=0, dtype=np.int32)
+            self._expected += (tree_means[done : done + count, None] * voting).sum(axis=0)
+            self._expected_of_all += tree_means[done : done + count].sum()
             done, self._n_trees = done + len(some), self._n_trees + len(some)
             if self._n_trees == checkpoint:
                 self._means[checkpoint] = self._mean_risks()
@@ -59,9 +68,13 @@ class SurvivalEvaluator(Evaluator):
         no_classes = np.empty((len(curve), 0))
         return Scores(means[self._n_trees][:, None], curve, no_classes, _NO_CONFUSION, 0.5)
 
-    @np.errstate(invalid="ignore")
+    @np.errstate(invalid="ignore", divide="ignore")
     def _mean_risks(self) -> np.ndarray:
-        return self._backend.to_host(self._sums / self._voters)
+        fields = self._sums, self._expected, self._voters
+        sums, expected, voters = map(self._backend.to_host, fields)
+        relative = np.where(expected > 0, sums / expected, 1)  # trees with no event know nothing
+        scaled = relative * (float(self._expected_of_all) / self._n_trees)
+        return np.where((voters > 0) & (voters < self._n_trees), scaled, sums / voters)
 
 
 class OutputsEvaluator(Evaluator):

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
+from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import LEAF, Array, Trees
 from gpuforest_kernels.trees import starts
 
@@ -60,10 +61,24 @@ class Survival(Task):
     def row_order(self, y: np.ndarray) -> np.ndarray:
         return np.argsort(survival_codes(y), kind="stable").astype(np.int32)
 
+    @property
+    def _dropped_bits(self) -> int:
+        return max(_STEP_BITS + (_MOST_HAZARD * len(self.items)).bit_length() - _RISK_BITS, 0)
+
+    def tree_means(self, backend: Backend, trees: Trees) -> Array:
+        """Each tree's risk, averaged over its own draws. Like risks, these add up exactly."""
+        xp, unit = backend.xp, 2.0 ** (self._dropped_bits - _STEP_BITS)
+        fields = trees.node_start, trees.feature, trees.value, trees.weight
+        node_start, feature, value, weight = map(backend.from_host, fields)
+        leaves = xp.flatnonzero(feature == LEAF)
+        roots = node_start[xp.searchsorted(node_start, leaves, "right") - 1]
+        parts = xp.rint(weight[leaves] / weight[roots] * value[leaves] / unit).astype(np.int64)
+        return xp.diff(starts(parts, xp)[xp.searchsorted(leaves, node_start)]) * unit
+
     def leaf_describer(self, xp: ModuleType, y: np.ndarray) -> Describe:
         items = xp.asarray(np.where(y[:, 1] > 0, self.items.searchsorted(y[:, 0]), -1))
         n_items = len(self.items)
-        dropped = max(_STEP_BITS + (_MOST_HAZARD * n_items).bit_length() - _RISK_BITS, 0)
+        dropped = self._dropped_bits
 
         def describe(draws: Draws) -> Entries:
             item, leaves = items[draws.row], draws.runs(xp)

@@ -110,6 +110,24 @@ def test_the_scores_are_harrells_c(fitted):
     assert abs(forest.oob_score_ - forest.score(*cohort(2000, seed=1))) < 0.05
 
 
+def test_an_out_of_bag_risk_is_relative_to_what_its_trees_give_their_own_draws(backend):
+    X, y = cohort(30)
+    forest = RandomSurvivalForest(20, backend=backend, random_state=0).fit(X, y)
+    counts, risks = bootstrap_counts(forest, y), forest.predict_trees(X).T
+    means, is_out = np.average(risks, axis=1, weights=counts), counts == 0
+    expected = (risks * is_out).sum(axis=0) / (means @ is_out) * means.mean()
+    assert_allclose(forest.oob_prediction_, expected, 1e-6)
+    assert forest.set_params(min_samples_split=99).fit(X, y).oob_score_ == 0.5
+
+
+def test_the_out_of_bag_c_of_a_tiny_study_of_noise_is_a_half():
+    """Plain means of the trees' risks would give about 0.25."""
+    forest = RandomSurvivalForest(100, random_state=0)
+    studies = (cohort(12, 50, effect=0, seed=seed) for seed in range(60))
+    scores = [forest.fit(X.to_numpy(), y).oob_score_ for X, y in studies]
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.07)
+
+
 def test_the_brier_score_and_the_auc_weigh_by_the_chance_of_being_uncensored(fitted):
     forest, analysis, _, y = fitted
     metrics, risk, ones = analysis.metrics(), forest.oob_prediction_, np.ones(len(y))
