@@ -25,7 +25,7 @@ from .grow import sampling
 from .grow.batch import BatchGrower
 from .optional_kernels import NumbaOptionalKernels
 from .predict.dispatch import PredictionKernels
-from .thresholds import find_cuts
+from .thresholds import find_cuts_of_trees
 
 
 class NumbaBackend(
@@ -56,7 +56,7 @@ class NumbaBackend(
         def locate(piece: range) -> None:
             part = Trees(*map(read_only, tree_tools.select(trees, piece.start, piece.stop)))
             nodes = slice(trees.node_start[piece.start], trees.node_start[piece.stop])
-            find_cuts(part, edges, cuts[nodes])
+            find_cuts_of_trees(part, edges, cuts[nodes])
 
         self.map(locate, self.tree_pieces(trees.n_trees, len(cuts)))
         return cuts

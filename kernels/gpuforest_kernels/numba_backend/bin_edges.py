@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import float64
+from numba import float64, int64
 
 from ..structures import Array, BinEdges
 from .compiling import inline
-from .simd.lanes import Lanes, convert
-from .simd.memory import load_at
-from .simd.pointers import Pointer, prefetch
+from .simd.lanes import LANES, Lanes, convert
+from .simd.memory import load_at, store
+from .simd.pointers import Pointer, scratch
 
 _NO_NARROW, _NO_WIDE = np.empty(0, np.float32), np.empty(0)
 
@@ -29,22 +29,30 @@ def for_kernels(edges: BinEdges) -> Edges:
     return Edges(narrow, wide, is_wide, edges.start, edges.n_codes, edges.ranged)
 
 
-@inline
-def value_at(edges: Edges, place: int) -> float:
-    return edges.wide[place] if edges.is_wide else float64(edges.narrow[place])
+class Column(NamedTuple):
+    """Where the edges of each lane's feature are. Both are int64."""
+
+    start: Lanes
+    ranged: Lanes
 
 
 @inline
-def values_at(edges: Edges, places: Pointer) -> Lanes:
-    """At sixteen places."""
+def columns_of(edges: Edges, features: Pointer) -> Column:
+    """For sixteen features."""
+    ranged = convert(load_at(edges.ranged, features, 0), int64)
+    return Column(load_at(edges.start, features, 0), ranged)
+
+
+@inline
+def lowest_value(edges: Edges, column: Column, codes: Lanes) -> Lanes:
+    """The value at which each lane's code starts, as float64."""
+    places = scratch(LANES, int64)
+    store(places, 0, column.start + (convert(codes, int64) << column.ranged))
     if edges.is_wide:
         return load_at(edges.wide, places, 0)
     return convert(load_at(edges.narrow, places, 0), float64)
 
 
 @inline
-def prefetch_value(edges: Edges, place: int) -> None:
-    if edges.is_wide:
-        prefetch(edges.wide, place)
-    else:
-        prefetch(edges.narrow, place)
+def highest_value(edges: Edges, column: Column, codes: Lanes) -> Lanes:
+    return lowest_value(edges, Column(column.start + column.ranged, column.ranged), codes)

@@ -1,91 +1,111 @@
-"""Between a split's threshold, which is a value, and its *cut*, the last code that goes left."""
+"""Between a split's threshold, which is a value, and its *cut*, the last code that goes left.
+
+Cuts are found among the bin edges by interpolation, sixteen in a vector. Many vectors advance in
+turn, so that their cache misses overlap.
+"""
 
 import math
+from typing import NamedTuple
 
 from numba import float64, int32, int64
 
 from ..structures import CATEGORICAL, LEAF, MISSING, Array, Trees
-from .bin_edges import Edges, prefetch_value, value_at
-from .compiling import inline, kernel, routine
-from .simd.pointers import Pointer, choose, pointers, scratch
+from .bin_edges import Column, Edges, columns_of, highest_value, lowest_value
+from .compiling import kernel, routine
+from .simd.lanes import LANES, convert, splat, where
+from .simd.masks import bits, trailing_zeros
+from .simd.memory import by_lanes, load_at, store
+from .simd.pointers import Pointer, pointers, scratch
 
-_NODES = 256  # whose searches advance together, a step each, so that their cache misses overlap
+MOST_SPLITS = 256
+SPLIT_ROOM = MOST_SPLITS + LANES
+_INTERPOLATIONS = 6  # after which every other step bisects, which bounds the worst case
 
 
-@inline
-def _search(
-    edges: Edges, places: Pointer, widths: Pointer, shifts: Pointer, wanted: Pointer, count: int
-) -> None:
-    """Bisect the bin edges for `count` values at once.
+class NumericSplits(NamedTuple):
+    """Up to `MOST_SPLITS`, in vectors of `SPLIT_ROOM`. All but `value` are int32."""
 
-    Each place moves on, by less than its width in codes, to the last code at or below its value.
-    """
-    open_searches, n_open = scratch(_NODES, int32), count
-    for each in range(count):
-        open_searches[each] = each
-    while n_open:
-        count, n_open = n_open, 0
-        for turn in range(count):
-            each = open_searches[n_open] = open_searches[turn]
-            half, shift = widths[each] >> 1, shifts[each]
-            further = places[each] + (half << shift)
-            is_below = value_at(edges, further) <= wanted[each]
-            place = places[each] = choose(is_below, further, places[each])
-            width = widths[each] = widths[each] - half
-            prefetch_value(edges, place + (width >> 1 << shift))
-            n_open += width > 1
+    feature: Pointer
+    below: Pointer  # a code that goes left, and in the end the cut
+    above: Pointer  # a code that goes right, or `MISSING`
+    value: Pointer  # the threshold
 
 
 @routine
-def place_thresholds(
-    trees: Trees, edges: Edges, cuts: Pointer, above: Pointer, n_nodes: int, is_new: bool
-) -> None:
-    """Give each numeric split its threshold and the cut that matches it.
+def find_cuts(edges: Edges, splits: NumericSplits, count: int, is_new: bool) -> None:
+    """Move each split's `below` up to the last code that starts at or below its threshold.
 
-    On entry a split's cut is the last code on its left, and `above` has the first on its right.
-    Its value says how far across that gap the threshold is to lie. Unless `is_new`, the thresholds
-    are already there and only the cuts are found.
+    If `is_new`, `below` and `above` are the codes beside the gap that the split lies in, and `value`
+    says how far across that gap. It is then replaced by the threshold.
     """
-    splits, places = scratch(_NODES, int64), scratch(_NODES, int64)
-    widths, shifts = scratch(_NODES, int32), scratch(_NODES, int32)
-    wanted = scratch(_NODES, float64)
-    for first in range(0, n_nodes, _NODES):
-        count = 0
-        for node in range(first, min(first + _NODES, n_nodes)):
-            splits[count] = node
-            count += (trees.feature[node] != LEAF) & (trees.flags[node] & CATEGORICAL == 0)
-        for each in range(count):
-            node = splits[each]
-            column = trees.feature[node]
-            shift = shifts[each] = edges.ranged[column]
-            place = places[each] = edges.start[column] + (cuts[node] << shift)
-            end = min(above[node] if is_new else MISSING, edges.n_codes[column])
-            width = widths[each] = end - cuts[node]
-            for distance in (0, width >> 1, width):
-                prefetch_value(edges, place + (distance << shift))
-        for each in range(count):
-            node, place, shift = splits[each], places[each], shifts[each]
-            if not is_new:
-                wanted[each] = trees.value[node]
-            elif above[node] == MISSING:
-                wanted[each] = math.inf
-            else:
-                low = value_at(edges, place + shift)
-                high = value_at(edges, place + (widths[each] << shift))
-                middle = low * (1 - trees.value[node]) + high * trees.value[node]
-                wanted[each] = middle if low < middle < high else low
-        _search(edges, places, widths, shifts, wanted, count)
-        for each in range(count):
-            node, place, shift = splits[each], places[each], shifts[each]
-            cuts[node] = (place - edges.start[trees.feature[node]]) >> shift
-            if is_new:  # a threshold may not separate the values of one code
-                trees.value[node] = max(wanted[each], value_at(edges, place + shift))
+    store(splits.feature, count, splits.feature[0])
+    store(splits.below, count, 0)
+    store(splits.above, count, 1)
+    store(splits.value, count, 0)
+    below, above, wanted = by_lanes(splits.below), by_lanes(splits.above), by_lanes(splits.value)
+    starts, ranged = by_lanes(scratch(SPLIT_ROOM, int64)), by_lanes(scratch(SPLIT_ROOM, int64))
+    lows, highs = by_lanes(scratch(SPLIT_ROOM, float64)), by_lanes(scratch(SPLIT_ROOM, float64))
+    n_vectors, unfinished = (count + LANES - 1) // LANES, 0
+    for at in range(n_vectors):
+        starts[at], ranged[at] = column = columns_of(edges, splits.feature + at * LANES)
+        is_open, last = above[at] == MISSING, above[at]
+        if bits(is_open):
+            above[at] = min(above[at], load_at(edges.n_codes, splits.feature, at * LANES))
+            last = where(is_open, above[at] - 1, last)
+        low = lows[at] = highest_value(edges, column, below[at])
+        high = highs[at] = lowest_value(edges, column, last)
+        if is_new:
+            middle = low * (1 - wanted[at]) + high * wanted[at]
+            wanted[at] = where(
+                is_open, math.inf, where((low < middle) & (middle < high), middle, low)
+            )
+        unfinished |= (bits(above[at] - below[at] > 1) != 0) << at
+
+    n_steps = 0
+    while unfinished:
+        rest, n_steps = unfinished, n_steps + 1
+        while rest:
+            at, rest = trailing_zeros(rest), rest & rest - 1
+            share = max(min((wanted[at] - lows[at]) / (highs[at] - lows[at]), 1), 0)
+            if n_steps > _INTERPOLATIONS and n_steps & 1:
+                share = splat(0.5, float64)
+            width = above[at] - below[at]
+            code = below[at] + min(
+                max(convert(share * convert(width, float64), int32), 1), width - 1
+            )
+            found = lowest_value(edges, Column(starts[at], ranged[at]), code)
+            left = (found <= wanted[at]) | (width == 1)
+            below[at], lows[at] = where(left, code, below[at]), where(left, found, lows[at])
+            above[at], highs[at] = where(left, above[at], code), where(left, highs[at], found)
+            unfinished ^= (bits(above[at] - below[at] > 1) == 0) << at
+
+    for at in range(n_vectors * is_new):
+        if bits(ranged[at] != 0):  # a threshold may not separate the values of one code
+            top = highest_value(edges, Column(starts[at], ranged[at]), below[at])
+            wanted[at] = max(top, wanted[at])
 
 
 @kernel
-def find_cuts(tree_arrays: Trees, edge_arrays: Edges, cut_array: Array) -> None:
-    """Fill in the cuts, which start as zeros, of trees that have their thresholds."""
-    cuts = pointers(cut_array)
-    place_thresholds(
-        pointers(tree_arrays), pointers(edge_arrays), cuts, cuts, len(cut_array), False
+def find_cuts_of_trees(tree_arrays: Trees, edge_arrays: Edges, cut_array: Array) -> None:
+    """Fill in the cuts of the numeric splits, which already have their thresholds."""
+    trees, cuts, nodes = pointers(tree_arrays), pointers(cut_array), scratch(MOST_SPLITS, int64)
+    splits = NumericSplits(
+        scratch(SPLIT_ROOM, int32),
+        scratch(SPLIT_ROOM, int32),
+        scratch(SPLIT_ROOM, int32),
+        scratch(SPLIT_ROOM, float64),
     )
+    for first in range(0, len(cut_array), MOST_SPLITS):
+        count = 0
+        for node in range(first, min(first + MOST_SPLITS, len(cut_array))):
+            nodes[count] = node
+            count += (trees.feature[node] != LEAF) & (trees.flags[node] & CATEGORICAL == 0)
+        for each in range(count):
+            splits.feature[each], splits.value[each] = (
+                trees.feature[nodes[each]],
+                trees.value[nodes[each]],
+            )
+            splits.below[each], splits.above[each] = 0, MISSING
+        find_cuts(pointers(edge_arrays), splits, count, False)
+        for each in range(count):
+            cuts[nodes[each]] = splits.below[each]

@@ -83,14 +83,14 @@ class BatchGrower:
         return self._collector.finish(host)
 
     def add_decreases(self, sums: Array) -> None:
-        """See `OptionalKernels`. A thread writes each tree over the last, so it stays in cache."""
+        """See `OptionalKernels`."""
         (n_trees, n_rows), lock = self._bags.counts.shape, threading.Lock()
         last = max(1, _PIECE_CELLS // (n_rows * max(self._parameters.candidates.max_features, 4)))
         pieces = self._host.tapering(n_trees, 1, last, 64 * last)
         self._most_trees = max(map(len, pieces))
 
         def add(trees: range) -> None:
-            buffer = allocate_buffer(*self._room(1, n_rows), self._most_trees, sums.shape)
+            buffer = allocate_buffer(0, self._room(1, n_rows)[1], self._most_trees, sums.shape)
             found = self._fill(buffer, trees, WHOLE_TREE, []).decrease_sums
             with lock:
                 np.add(sums, found, out=sums)
@@ -135,8 +135,7 @@ class BatchGrower:
         """The nodes that so many trees of so many rows may have, and the entries to allow them."""
         most_leaves = self._most_leaves
         n_nodes = 2 * n_trees * min(most_leaves or n_rows, self._room_for_leaves)
-        n_nodes += 2 * LANES + 6 * most_leaves  # for `small_nodes` and `best_first`
-        return n_nodes, (2 * n_trees + (most_leaves > 0)) * n_rows + MOST_ENTRIES
+        return n_nodes + LANES, (2 * n_trees + (most_leaves > 0)) * n_rows + MOST_ENTRIES
 
     def _fill(
         self, buffer: NodeBuffer, trees: range, root: SubtreeRoot, rows: list[Array]

@@ -2,8 +2,7 @@
 
 A node is searched and partitioned as usual, but its split then waits in a heap. Only when it is
 taken from there are its children searched. Meanwhile its own rows stay where they were, so that it
-can still become a leaf. Nodes are numbered as they are found, and written further on in the buffer
-until the tree is done.
+can still become a leaf. Nodes are numbered as they are found, and again when the tree is done.
 
 Each place of the heap has two words. From place 1 they are the bits of a split's decrease and its
 left child's number. Place 0 has the heap's length and the number of splits taken.
@@ -14,11 +13,10 @@ leaves take 1.4 to 2.7 times as long.
 
 from numba import int64
 
-from ...structures import LEAF
 from ..compiling import inline, on_demand
 from ..simd.lanes import reinterpret
 from ..simd.pointers import Pointer
-from .tree_writer import TreeWriter, make_leaf, move_node
+from .tree_writer import TreeWriter, get_draft, make_leaf, put_draft
 from .workspace import STACK_WORDS, Node, Workspace, peek, push
 
 
@@ -73,9 +71,8 @@ def release_best(ws: Workspace) -> int:
 
 
 @on_demand
-def finish_best_first(ws: Workspace, writer: TreeWriter, origin: int) -> int:
-    """Make leaves of the waiting splits, and move the tree to `origin`. Returns its size."""
-    out, trees = writer.out, writer.out.trees
+def finish_best_first(ws: Workspace, writer: TreeWriter, moved: Pointer) -> int:
+    """Make leaves of the waiting splits, and renumber the drafts into `moved`. Returns how many."""
     for place in range(1, ws.heap[0] + 1):
         number, node = peek(ws.families + (ws.heap[2 * place + 1] >> 1) * 3 * STACK_WORDS)
         make_leaf(ws, writer, number, node)
@@ -83,11 +80,11 @@ def finish_best_first(ws: Workspace, writer: TreeWriter, origin: int) -> int:
     stack[0] = stack[1] = 0  # pairs of an old number and a new one
     while height:
         height -= 1
-        old, new = writer.origin + stack[2 * height], origin + stack[2 * height + 1]
-        left, is_split = trees.left[old], trees.feature[old] != LEAF
-        move_node(out, old, new, n_nodes * is_split)
-        if is_split:
-            top = stack + 2 * height
+        top = stack + 2 * height
+        draft, new = get_draft(ws.drafts + top[0], ws.draft_pitch), moved + top[1]
+        put_draft(new, ws.draft_pitch, draft)
+        if left := draft.link >> 32:
+            new[0] += (n_nodes - left) << 32
             top[0], top[1], top[2], top[3] = left + 1, n_nodes + 1, left, n_nodes
             n_nodes, height = n_nodes + 2, height + 2
     return n_nodes

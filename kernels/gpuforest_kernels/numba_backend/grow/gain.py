@@ -166,9 +166,11 @@ def row_squares(quantised: Lanes, weights: Lanes) -> Lanes:
 
 
 @inline
-def impurity_decrease(gain: float, weight: int, formula: int, factor: float, scale: float) -> float:
-    """A gain as the decrease in impurity per unit of the node's weight."""
-    per_weight = float64(gain) / weight
+def impurity_decrease(
+    gain: float, weight: float, formula: int, factor: float, scale: float
+) -> float:
+    """A float64 gain, or lanes of them, as the decrease in impurity per unit of weight."""
+    per_weight = gain / weight
     if formula in (SQUARES, TWOING):
         return per_weight / weight * factor / scale / scale
     return per_weight * factor / scale

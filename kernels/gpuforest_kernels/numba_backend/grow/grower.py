@@ -7,17 +7,18 @@ and all those of a tree that is grown `best_first`, come in another order and ar
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import float64, int64, uint32, uint64
 
-from ...structures import CATEGORICAL, MISSING_LEFT, Array, Bags, Targets
+from ...structures import MISSING_LEFT, Array, Bags, Targets
 from ..compiling import inline, kernel
 from ..randomness import derive
-from ..simd.lanes import LANES
-from ..simd.memory import store
+from ..simd.lanes import LANES, convert, reinterpret
+from ..simd.masks import bits, popcount
+from ..simd.memory import append, load, load_at, store
 from ..simd.pointers import Pointer, by_reference, is_set, pointers, scratch
-from ..thresholds import place_thresholds
 from .best_first import finish_best_first, hold_split, release_best
 from .categories import assign_sides
+from .finishing import add_decreases, close_gaps, write_entries, write_nodes
 from .gain import impurity_decrease
 from .node_buffer import NodeBuffer
 from .partition import measure_sides, partition
@@ -27,16 +28,15 @@ from .small_nodes.partition import grow_small_nodes
 from .small_nodes.queues import add_small_node
 from .statistics import statistics_of, target_range
 from .tree_writer import (
-    SplitFields,
+    LEAF_LINK,
+    MIDWAY,
+    Draft,
     TreeWriter,
-    add_decreases,
     add_entry,
-    close_gaps,
+    categorical_detail,
     make_leaf,
-    renumbered,
-    sort_entries,
-    write_leaf,
-    write_split,
+    numeric_detail,
+    write_draft,
 )
 from .workspace import STACK_WORDS, Node, Workspace, may_split, peek, push
 
@@ -63,7 +63,13 @@ WHOLE_TREE = SubtreeRoot(0, 0, 0, 0, 0, 1, 0, np.zeros((0, DEFERRED_WORDS), np.i
 def _read_bag(ws: Workspace, order: Pointer, targets: Pointer, counts: Pointer, n_rows: int) -> int:
     """List a bag's rows in `order`, with their counts and targets. Returns how many."""
     rows, wide_weights, values, size = ws.rows, ws.wide_weights, ws.targets, 0
-    for place in range(n_rows):
+    for at in range(0, n_rows - LANES + 1, LANES):
+        drawn = load_at(counts, order, at)
+        append(rows, size, reinterpret(load(order, at), uint32), drawn > 0)
+        append(wide_weights, size, convert(drawn, int64), drawn > 0)
+        append(values, size, load_at(targets, order, at), drawn > 0)
+        size += popcount(bits(drawn > 0))
+    for place in range(n_rows - n_rows % LANES, n_rows):
         row = order[place]
         rows[size], wide_weights[size], values[size] = row, counts[row], targets[row]
         size += counts[row] > 0
@@ -82,7 +88,7 @@ def _split(
     draw_group(ws, node, 0)
     stats, factor, scale = statistics_of(ws, node, extremes[0], extremes[1])
     split, cells = best_split(ws, node, stats)
-    gain, categorical = split.unadjusted_gain, ws.categorical[split.feature]
+    gain, categorical = float64(split.unadjusted_gain), ws.categorical[split.feature]
     decrease = impurity_decrease(gain, stats.weight, stats.formula, factor, scale) * node.weight
     if not (split.gain >= 0 and decrease >= writer.least_decrease):
         return -1.0, node, node
@@ -99,11 +105,14 @@ def _split(
     for rank in range(n_levels):
         if (ws.levels[rank] & 1) == missing_left:  # it goes the opposite way to missing values
             add_entry(writer, ws.levels[rank] >> 1, 0.0)
-    flags, key = MISSING_LEFT * missing_left + CATEGORICAL * categorical, uint64(node.key)
-    fields = SplitFields(split.feature, flags, decrease, first, sides.below, sides.above)
-    write_split(writer, number, node.weight, fields)
-    if ws.parameters.random_cuts and not categorical:
-        writer.out.trees.value[writer.origin + number] = place_in_gap(node, split.feature)
+    flags, key = MISSING_LEFT * missing_left, uint64(node.key)
+    detail, place = numeric_detail(flags, sides.below, sides.above), MIDWAY
+    if categorical:
+        detail = categorical_detail(writer, flags)
+    elif ws.parameters.random_cuts:
+        place = reinterpret(place_in_gap(node, split.feature), int64)
+    link = first << 32 | split.feature
+    write_draft(ws, number, Draft(link, detail, node.weight, place, reinterpret(decrease, int64)))
     left = Node(start, n_left, depth, int64(derive(key, 0)), sides.left_weight)
     right = Node(start + n_left, node.size - n_left, depth, int64(derive(key, 1)), right_weight)
     return decrease, left, right
@@ -126,12 +135,12 @@ def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Point
             words, n_deferred = root.deferred + n_deferred * DEFERRED_WORDS, n_deferred + 1
             push(words, number, node)
             words[STACK_WORDS], words[STACK_WORDS + 1] = n_nodes, root.tree_weight
-            write_leaf(writer, number, 0, 0.0)  # having no weight marks it as deferred
+            write_draft(ws, number, Draft(LEAF_LINK, 0, 0, 0, 0))  # no weight marks it as deferred
             continue
         extremes, decrease, left, right = target_range(ws, node), -1.0, node, node
         if extremes[0] < extremes[1] and may_split(ws, node.size, node.depth):
             if node.size <= ws.most_queued_rows:
-                full = add_small_node(ws, writer, number, node, n_nodes)
+                full = add_small_node(ws, number, node, n_nodes)
                 if full and not grow_small_nodes(ws, writer, LANES):
                     return 0
                 n_nodes += 2 * node.size - 2
@@ -152,10 +161,10 @@ def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Point
         return n_nodes
     if not grow_small_nodes(ws, writer, 1):
         return 0
-    n_nodes = close_gaps(ws, writer, n_nodes)
+    n_nodes = close_gaps(ws, n_nodes)
     for each in range(n_deferred):
         words = root.deferred + each * DEFERRED_WORDS
-        words[0], words[STACK_WORDS] = renumbered(ws, words[0]), renumbered(ws, words[STACK_WORDS])
+        words[0], words[STACK_WORDS] = ws.renumbered[words[0]], ws.renumbered[words[STACK_WORDS]]
     return n_nodes
 
 
@@ -189,19 +198,19 @@ def grow_trees(
         room = len(buffer.items) - n_sorted - n_rows * (ws.most_leaves > 0)
         least_decrease = ws.parameters.min_impurity_decrease * root.tree_weight
         ws.least_weight[0] = ws.parameters.min_weight_fraction_leaf * root.tree_weight
-        start, n_entries = origin + 2 * ws.most_leaves, scratch(2, int64)
-        writer = TreeWriter(out, start, room, n_entries, bags.unit, least_decrease)
+        writer = TreeWriter(out, room, scratch(2, int64), bags.unit, least_decrease)
         n_nodes = _grow_tree(ws, writer, root, pointers(stop))
         if n_nodes == 0:
             return False
+        drafts = ws.drafts + 4 * ws.most_leaves
         if ws.most_leaves:
-            n_nodes = finish_best_first(ws, writer, origin)
+            n_nodes = finish_best_first(ws, writer, drafts)
         if len(buffer.decrease_sums):
             sums = out.decrease_sums + bags.target[tree] * buffer.decrease_sums.shape[1]
-            add_decreases(out, origin, n_nodes, sums)
+            add_decreases(ws, writer, drafts, n_nodes, sums)
             n_nodes = 0
-        elif n_entries[0]:
-            n_sorted = sort_entries(out, origin, n_nodes, n_sorted)
+        write_nodes(ws, writer, drafts, n_nodes, origin)
+        if writer.n_entries[0]:
+            n_sorted = write_entries(ws, writer, drafts, n_nodes, n_sorted)
         trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, n_sorted
-    place_thresholds(trees, ws.edges, out.cuts, out.above, trees.node_start[n_trees], True)
     return True

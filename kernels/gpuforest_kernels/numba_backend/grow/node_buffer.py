@@ -19,14 +19,12 @@ class NodeBuffer(NamedTuple):
     """Where a thread's trees are written."""
 
     trees: Trees  # marked read-only, to have the Numba type that all other kernels take
-    cuts: Array  # each split's last code on the left
+    cuts: Array
     # Only growth needs the rest.
-    above: Array = None  # each split's first code on the right
-    # The current tree's entries, in the order of visiting, and where each node's begin.
+    # The current tree's entries, in the order of visiting.
     items: Array = None
     shares: Array = None
-    first_entry: Array = None
-    # int64[targets, p], or empty. If it is not, each tree is added to it and then written over.
+    # int64[targets, p], or empty. If it is not, each tree is added to it, and is not kept.
     decrease_sums: Array = None
 
 
@@ -47,10 +45,9 @@ def allocate_buffer(
 ) -> NodeBuffer:
     node_start, entry_start = np.zeros((2, n_trees + 1), np.int64)
     trees = Trees(node_start, entry_start=entry_start, **_empty_fields(n_nodes, n_entries))
-    (cuts, above), first_entry = np.empty((2, n_nodes), np.uint16), np.empty(n_nodes, np.int64)
     items, shares = np.empty(n_entries, np.uint16), np.empty(n_entries)
     trees, sums = Trees(*map(read_only, trees)), np.zeros(sums_shape, np.int64)
-    return NodeBuffer(trees, cuts, above, items, shares, first_entry, sums)
+    return NodeBuffer(trees, np.empty(n_nodes, np.uint16), items, shares, sums)
 
 
 class BatchCollector:

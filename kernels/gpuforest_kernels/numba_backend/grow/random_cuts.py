@@ -9,7 +9,7 @@ from numba import float32, int32, int64, uint64
 
 from ...candidates import RANDOM_CUTS
 from ...structures import MISSING
-from ..bin_edges import Edges, values_at
+from ..bin_edges import Column, columns_of, lowest_value
 from ..compiling import inline, on_demand, routine
 from ..randomness import derive, derive_each, uniform
 from ..simd.lanes import LANES, Lanes, convert, lane_numbers, splat, where
@@ -35,14 +35,6 @@ def cut_key(node: Node, feature: int) -> int:
 def place_in_gap(node: Node, feature: int) -> float:
     """How far the winning cut's threshold lies from the last value on its left to the next."""
     return int64(derive(cut_key(node, feature), MISSING + 1) >> uint64(11)) * 2.0**-53
-
-
-@inline
-def _lowest(edges: Edges, start: Lanes, ranged: Lanes, codes: Lanes) -> Lanes:
-    """The value at which each lane's code starts, given its column's `start` and `ranged`."""
-    places = scratch(LANES, int64)
-    store(places, 0, start + (convert(codes, int64) << ranged))
-    return values_at(edges, places)
 
 
 @inline
@@ -83,18 +75,18 @@ def _draw_cuts(
     if not bits(last - first > 1):
         return first
     store(places, 0, where(varies, features, 0))
-    start = where(varies, load_at(edges.start, places, 0), 0)
-    ranged = convert(load_at(edges.ranged, places, 0), int64)
+    start, ranged = columns_of(edges, places)
+    column = Column(where(varies, start, 0), ranged)
     cuts, last = where(varies, first, 0), where(varies, last, 0)
     share = uniform(derive_each(derive(uint64(node.key), RANDOM_CUTS), features))
-    low, high = _lowest(edges, start, ranged, cuts), _lowest(edges, start, ranged, last)
+    low, high = lowest_value(edges, column, cuts), lowest_value(edges, column, last)
     threshold, remaining = low * (1 - share) + high * share, last - cuts
     for row in range(node.size if node.size <= _FEW_ROWS else 0):
         codes = where(by_row[row] < last, by_row[row], 0)
-        cuts = where(_lowest(edges, start, ranged, codes) <= threshold, max(cuts, codes), cuts)
+        cuts = where(lowest_value(edges, column, codes) <= threshold, max(cuts, codes), cuts)
     while node.size > _FEW_ROWS and bits(remaining > 1):
         half = remaining >> 1
-        cuts = where(_lowest(edges, start, ranged, cuts + half) <= threshold, cuts + half, cuts)
+        cuts = where(lowest_value(edges, column, cuts + half) <= threshold, cuts + half, cuts)
         remaining -= half
     return where(varies, cuts, first)
 

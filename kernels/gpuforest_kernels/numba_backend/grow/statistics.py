@@ -41,6 +41,14 @@ class Statistics(NamedTuple):
     formula: int
 
 
+class _Values(NamedTuple):
+    """What a task reports, once it has written a node's weights and values, and their totals."""
+
+    weight: int
+    n_terms: int
+    scale: float
+
+
 @inline
 def scale_for(bound: float, n_bits: int) -> float:
     """The largest power of two, up to 2¹⁰⁰⁰, that keeps `bound` below 2 ** `n_bits`.
@@ -180,7 +188,7 @@ def _quantise(
 
 
 @inline
-def _with_values(ws: Workspace, size: int, weight: int, n_values: int) -> Statistics:
+def _with_values(ws: Workspace, size: int, weight: int, n_values: int, n_terms: int) -> Statistics:
     """Finish the statistics of a node whose values and their totals are in place."""
     for stat in range(n_values):
         ws.end[stat], ws.offset[stat] = size, (2 + stat) * ws.half
@@ -189,22 +197,20 @@ def _with_values(ws: Workspace, size: int, weight: int, n_values: int) -> Statis
         values, weights = load(values_of(ws, 0), at), load(ws.quantised, at)
         store(ws.pairs, at, (convert(values, int64) << 32) | convert(weights, int64))
     n_stats, formula = _with_count(ws, size, n_values + 1), ws.parameters.criterion.formula
-    return Statistics(size, weight, n_values, n_values + 1, n_stats, n_values, formula)
+    return Statistics(size, weight, n_values, n_values + 1, n_stats, n_terms, formula)
 
 
 @on_demand
-def _of_targets(
-    ws: Workspace, node: Node, low: float, high: float
-) -> tuple[Statistics, float, float]:
+def _of_targets(ws: Workspace, node: Node, low: float, high: float) -> _Values:
     targets, weight = ws.targets + node.start, _total_narrow_weight(ws, node)
     centre, spread = _centre_and_spread(ws, targets, node.size, weight, low, high)
     scale = scale_for(spread, NARROW_BITS)
     _quantise(ws, 0, targets, node.size, centre, scale)
-    return _with_values(ws, node.size, weight, 1), ws.parameters.criterion.factor, scale
+    return _Values(weight, 1, scale)
 
 
 @on_demand
-def _of_outputs(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
+def _of_outputs(ws: Workspace, node: Node) -> _Values:
     rows, size, weight = ws.rows + node.start, node.size, _total_narrow_weight(ws, node)
     all_spreads = 0.0
     for output in range(ws.n_outputs):
@@ -218,11 +224,11 @@ def _of_outputs(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
     for output in range(ws.n_outputs):
         own = ws.outputs + output * ws.half
         _quantise(ws, output, own, size, own[size], scale)
-    return _with_values(ws, size, weight, ws.n_outputs), ws.parameters.criterion.factor, scale
+    return _Values(weight, ws.n_outputs, scale)
 
 
 @on_demand
-def _of_survival(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
+def _of_survival(ws: Workspace, node: Node) -> _Values:
     targets, weights, values, size = (
         ws.targets + node.start,
         ws.quantised,
@@ -253,10 +259,8 @@ def _of_survival(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
         store(values, at, own_values)
         expected, sums, varies = expected + own_weights, sums + own_values, varies | own_values
     ws.totals[0] = total(sums)
-    stats = _with_values(ws, size, total(expected), 1)
-    if not bits(varies != 0):
-        stats = Statistics(size, stats.weight, 1, 2, stats.n_stats, 0, stats.formula)
-    return stats, 1.0, math.sqrt(scale * weight / stats.weight)
+    n_terms, all_expected = int64(bits(varies != 0) != 0), total(expected)
+    return _Values(all_expected, n_terms, math.sqrt(scale * weight / all_expected))
 
 
 @inline
@@ -267,8 +271,11 @@ def statistics_of(
     if not ws.regression:
         return _of_classes(ws, node)
     if ws.parameters.criterion.censored:
-        return _of_survival(ws, node)
-    return _of_outputs(ws, node) if ws.n_outputs else _of_targets(ws, node, low, high)
+        found = _of_survival(ws, node)
+    else:
+        found = _of_outputs(ws, node) if ws.n_outputs else _of_targets(ws, node, low, high)
+    stats = _with_values(ws, node.size, found.weight, max(ws.n_outputs, 1), found.n_terms)
+    return stats, ws.parameters.criterion.factor, found.scale
 
 
 @routine

@@ -1,4 +1,8 @@
-"""Writing a tree's nodes and entries into a `NodeBuffer`."""
+"""Writing a tree's nodes as they are found, as *drafts*, which `finishing` turns into `Trees`.
+
+Nodes are found one at a time and out of order, so each field costs a store. A draft has fewer
+fields than a node, and is unpacked later, sixteen at a time.
+"""
 
 from typing import NamedTuple
 
@@ -6,32 +10,59 @@ from numba import int64
 
 from ...structures import CATEGORICAL, LEAF
 from ..compiling import inline, routine
+from ..simd.lanes import reinterpret
 from ..simd.pointers import Pointer
 from .node_buffer import NodeBuffer
 from .statistics import mean, target_range
 from .workspace import Node, Workspace
 
-GAP = -1  #: `Trees.left` at a number that `small_nodes` has reserved, until a node is written.
+GAP = -1  #: `Draft.link` at a number that `small_nodes` has reserved, until a node is written.
+LEAF_LINK = LEAF & 0xFFFFFFFF
+FLAGS_SHIFT, COUNT_SHIFT = 40, 48
+MIDWAY = 0x3FE0000000000000  #: 0.5 as a `Draft.value`.
 
 
-class SplitFields(NamedTuple):
-    feature: int
-    flags: int
-    decrease: float  # in impurity
-    left: int  # the left child's number
-    below: int  # as in `partition.Sides`
-    above: int
+class Draft(NamedTuple):
+    """One node or, with lanes for numbers, sixteen. The floats are held as their bits."""
+
+    link: int  # the left child's number << 32 | the feature
+    # The count of entries << 48 | the flags << 40 | where the entries begin. In place of the last,
+    # a numeric split has the first code on its right << 16 | the last code on its left.
+    detail: int
+    weight: int  # in `TreeWriter.unit`s, as is the decrease
+    value: int  # a leaf's, or how far across the gap between its codes a split's threshold lies
+    decrease: int
 
 
 class TreeWriter(NamedTuple):
-    """Where the current tree goes, and what holds throughout it."""
+    """Where the current tree's entries go, and what holds throughout it."""
 
     out: NodeBuffer
-    origin: int  # of its nodes
     room: int  # for its entries
     n_entries: Pointer  # two counts: those added so far, and those of the nodes written so far
     unit: float  # of the 64-bit weights
     least_decrease: float  # in impurity, for a split to be made
+
+
+@inline
+def put_draft(words: Pointer, pitch: int, draft: Draft) -> None:
+    words[0], words[pitch], words[2 * pitch], words[3 * pitch], words[4 * pitch] = draft
+
+
+@inline
+def get_draft(words: Pointer, pitch: int) -> Draft:
+    return Draft(words[0], words[pitch], words[2 * pitch], words[3 * pitch], words[4 * pitch])
+
+
+@inline
+def write_draft(ws: Workspace, number: int, draft: Draft) -> None:
+    put_draft(ws.drafts + number, ws.draft_pitch, draft)
+
+
+@inline
+def numeric_detail(flags: int, below: int, above: int) -> int:
+    """Of one split, or of lanes of them."""
+    return flags << FLAGS_SHIFT | above << 16 | below
 
 
 @inline
@@ -42,22 +73,15 @@ def add_entry(writer: TreeWriter, item: int, share: float) -> None:
 
 
 @inline
-def write_leaf(writer: TreeWriter, number: int, weight: int, value: float) -> None:
-    out, trees, at, counts = writer.out, writer.out.trees, writer.origin + number, writer.n_entries
-    trees.feature[at], trees.value[at], trees.weight[at] = LEAF, value, weight * writer.unit
-    trees.flags[at] = trees.left[at] = trees.decrease[at] = out.cuts[at] = out.above[at] = 0
-    trees.n_entries[at] = n_entries = counts[0] - counts[1]
-    if n_entries:
-        out.first_entry[at], counts[1] = counts[1], counts[0]
+def _claim_entries(writer: TreeWriter) -> int:
+    """The `Draft.detail` of a node that has the entries just added."""
+    first, writer.n_entries[1] = writer.n_entries[1], writer.n_entries[0]
+    return (writer.n_entries[0] - first) << COUNT_SHIFT | first
 
 
 @inline
-def write_split(writer: TreeWriter, number: int, weight: int, fields: SplitFields) -> None:
-    write_leaf(writer, number, weight, 0.5 * (fields.flags < CATEGORICAL))  # see `thresholds`
-    out, trees, at = writer.out, writer.out.trees, writer.origin + number
-    trees.feature[at], trees.flags[at], trees.left[at] = fields.feature, fields.flags, fields.left
-    trees.decrease[at] = fields.decrease * writer.unit
-    out.cuts[at], out.above[at] = fields.below, fields.above
+def categorical_detail(writer: TreeWriter, flags: int) -> int:
+    return (flags | CATEGORICAL) << FLAGS_SHIFT | _claim_entries(writer)
 
 
 @routine
@@ -75,55 +99,5 @@ def make_leaf(ws: Workspace, writer: TreeWriter, number: int, node: Node) -> Non
                 if weight > most:
                     most, value = weight, targets[row]
                 weight = 0
-    write_leaf(writer, number, node.weight, value)
-
-
-@inline
-def move_node(out: NodeBuffer, old: int, new: int, left: int) -> None:
-    trees = out.trees
-    trees.feature[new], trees.flags[new] = trees.feature[old], trees.flags[old]
-    trees.value[new], trees.n_entries[new] = trees.value[old], trees.n_entries[old]
-    trees.weight[new], trees.decrease[new] = trees.weight[old], trees.decrease[old]
-    out.cuts[new], out.above[new], trees.left[new] = out.cuts[old], out.above[old], left
-    out.first_entry[new] = out.first_entry[old]
-
-
-@inline
-def sort_entries(out: NodeBuffer, origin: int, n_nodes: int, end: int) -> int:
-    """Copy a tree's entries into node order, from `end` on. Returns where they now end."""
-    for node in range(origin, origin + n_nodes):
-        first = out.first_entry[node]
-        for entry in range(first, first + out.trees.n_entries[node]):
-            out.trees.item[end], out.trees.share[end] = out.items[entry], out.shares[entry]
-            end += 1
-    return end
-
-
-@inline
-def add_decreases(out: NodeBuffer, origin: int, n_nodes: int, sums: Pointer) -> None:
-    """Add the whole part of each split's decrease to its feature's sum. A leaf adds 0."""
-    for node in range(origin, origin + n_nodes):
-        sums[max(out.trees.feature[node], 0)] += int64(out.trees.decrease[node])
-
-
-@inline
-def renumbered(ws: Workspace, number: int) -> int:
-    """What `close_gaps` made of a node's number, or of a count of nodes."""
-    return number - 2 * ws.gaps_before[(number + 1) >> 1]
-
-
-@routine
-def close_gaps(ws: Workspace, writer: TreeWriter, n_nodes: int) -> int:
-    """Drop the pairs of siblings that are marked as `GAP`. Returns how many nodes are left."""
-    out, trees, origin = writer.out, writer.out.trees, writer.origin
-    n_pairs, n_kept = n_nodes >> 1, 0
-    for pair in range(1, n_pairs + 1):
-        ws.gaps_before[pair], ws.kept_pairs[n_kept] = pair - 1 - n_kept, pair
-        n_kept += trees.left[origin + 2 * pair] != GAP
-    ws.gaps_before[n_pairs + 1] = n_pairs - n_kept
-    if n_kept == n_pairs:
-        return n_nodes
-    for number in range(1, 2 * n_kept + 1):
-        old = origin + 2 * ws.kept_pairs[(number - 1) >> 1] - (number & 1)
-        move_node(out, old, origin + number, renumbered(ws, trees.left[old]))
-    return 2 * n_kept + 1
+    detail = _claim_entries(writer)
+    write_draft(ws, number, Draft(LEAF_LINK, detail, node.weight, reinterpret(value, int64), 0))

@@ -26,6 +26,7 @@ GROUP = LANES  #: Candidates are drawn and gathered this many at a time.
 #: A statistic's histogram has room for two buckets code by code, then slots for unwanted rows.
 SPARE_SLOT = 2 << BUCKET_BITS
 HISTOGRAM_PITCH = SPARE_SLOT + LANES
+DRAFT_WORDS = 5
 CUT_VECTORS = 4  #: Vectors of 16 cuts that an exact search holds in registers at once.
 #: `small_nodes` has queues for 2, 3–4, 5–8 and 9–16 rows. Each node in one is eight int64.
 N_QUEUES, QUEUED_WORDS, QUEUE_LENGTH = 4, 8, 4 * LANES
@@ -92,12 +93,13 @@ class Workspace(NamedTuple):
     wide_weights: Array
     targets: Array
     stack: Array  # of nodes that wait to be grown
+    drafts: Array  # [word, node]: see `tree_writer`
+    draft_pitch: int
 
-    # Only for `small_nodes`. Pair r is the siblings 2r − 1 and 2r.
+    # Only for `small_nodes`.
     queues: Array
     queue_lengths: Array
-    gaps_before: Array  # by pair: how many before it are unused
-    kept_pairs: Array
+    renumbered: Array  # see `finishing.close_gaps`
 
     # Only for `best_first`.
     heap: Array
@@ -184,6 +186,8 @@ class WorkspaceLayout:
     ) -> None:
         edges, n_rows = encoded.bin_edges, encoded.codes.shape[0]
         half = (n_rows // LANES + 3) * LANES
+        # A tree that is grown `best_first` has drafts that it does not keep, and is then moved.
+        draft_pitch = ((6 * most_leaves or 2 * n_rows) // LANES + 4 | 1) * LANES
         n_stats = max(min(targets.n_classes, n_rows), targets.n_outputs + 1, 2) + 1
         has_categories = bool(edges.categorical.any())
         n_levels = min(int(edges.n_codes[edges.categorical > 0].max(initial=0)) + 1, n_rows)
@@ -211,6 +215,7 @@ class WorkspaceLayout:
             "most_leaves": most_leaves,
             "most_queued_rows": LANES * (in_lanes and _fills_lanes(n_rows, targets, parameters)),
             "half": half,
+            "draft_pitch": draft_pitch,
         }
         own = {
             "excluded": (1, "i4"),
@@ -218,10 +223,10 @@ class WorkspaceLayout:
             "rows": (2 * half, "u4"),
             "wide_weights": (2 * half, "i8"),
             "targets": (2 * half, "f8"),
+            "drafts": (DRAFT_WORDS * draft_pitch, "i8"),
             "queues": (N_QUEUES * QUEUED_WORDS * QUEUE_LENGTH, "i8"),
             "queue_lengths": (N_QUEUES, "i4"),
-            "gaps_before": (half, "i4"),
-            "kept_pairs": (half, "i4"),
+            "renumbered": (2 * half, "i4"),
             "heap": (2 * most_leaves + 2, "i8"),
             "families": (2 * most_leaves * 3 * STACK_WORDS, "i8"),
             "node_bitmap": (sparse.bitmap_words, "i8"),

@@ -5,26 +5,38 @@ from typing import Any, NamedTuple
 from numba import float64, int32, int64, uint64
 
 from ....criteria import SQUARES
-from ....structures import CATEGORICAL, MISSING, MISSING_LEFT, WIDE_BITS
+from ....structures import MISSING, MISSING_LEFT, WIDE_BITS
 from ... import code_matrix
 from ...compiling import inline, on_demand, routine
 from ...randomness import derive
 from ...simd.across import highest
 from ...simd.lanes import LANES, Lanes, convert, lane_numbers, reinterpret, splat, where
 from ...simd.masks import bits, leading_zeros, trailing_zeros
-from ...simd.memory import by_lanes
+from ...simd.memory import by_lanes, load, store
 from ...simd.pointers import Pointer, choose, scratch
 from ..gain import impurity_decrease
 from ..statistics import scale_for
-from ..tree_writer import SplitFields, TreeWriter, add_entry, make_leaf, write_leaf, write_split
-from ..workspace import QUEUE_LENGTH, QUEUED_WORDS, Node, Split, Workspace, may_split
+from ..tree_writer import (
+    LEAF_LINK,
+    MIDWAY,
+    Draft,
+    TreeWriter,
+    add_entry,
+    categorical_detail,
+    get_draft,
+    make_leaf,
+    numeric_detail,
+    put_draft,
+    write_draft,
+)
+from ..workspace import DRAFT_WORDS, QUEUE_LENGTH, QUEUED_WORDS, Node, Split, Workspace, may_split
 from .queues import QueuedNode, enqueue, get, in_lanes, place_of, put, take
 from .rows import LINE_CELLS, LaneRows, are_categorical, rank_levels, read_rows
 from .search import best_splits
 from .statistics import QUANTISED_CELLS, STAT_CELLS, statistics_in_lanes
 
 MOST_ENTRIES = 2 * LINE_CELLS  #: The entries of sixteen splits and their leaves, at most.
-_NODE_CELLS = QUEUED_WORDS * LANES
+_NODE_CELLS, _DRAFT_CELLS = QUEUED_WORDS * LANES, DRAFT_WORDS * LANES
 _LEFT, _RIGHT, _PADDING = range(3)
 
 
@@ -62,7 +74,7 @@ def _assign_sides(
         side = where(code == MISSING, _RIGHT - (splits.choice & 1), side)
         sides[row] = where(present, side, _PADDING)
         missing_side = where((codes[row] == MISSING) & present, side, missing_side)
-    return LaneSides(where(categorical, 0, below), above, missing_side, categorical)
+    return LaneSides(below, above, missing_side, categorical)
 
 
 @inline
@@ -109,6 +121,16 @@ def _make_leaf(ws: Workspace, writer: TreeWriter, node: QueuedNode) -> None:
 
 
 @inline
+def _write_drafts(ws: Workspace, numbers: Pointer, drafts: Draft, chosen: int) -> None:
+    """Write the draft of each lane whose bit is in `chosen`."""
+    words = scratch(_DRAFT_CELLS, int64)
+    put_draft(by_lanes(words), 1, drafts)
+    while chosen:
+        lane, chosen = trailing_zeros(chosen), chosen & chosen - 1
+        write_draft(ws, numbers[lane], get_draft(words + lane, LANES))
+
+
+@inline
 def _write_or_queue(ws: Workspace, writer: TreeWriter, children: Children, is_split: int) -> None:
     """Write as a leaf, or queue, each child whose lane has its bit in `is_split`."""
     words, nodes, pure = scratch(_NODE_CELLS, int64), children.nodes, bits(children.pure)
@@ -116,10 +138,8 @@ def _write_or_queue(ws: Workspace, writer: TreeWriter, children: Children, is_sp
     growing = is_split & ~pure & bits(may_split(ws, nodes.size, nodes.depth))
     valued = is_split & ~growing if ws.regression else is_split & pure
     mixed = is_split & ~growing & ~valued
-    while valued:
-        lane, valued = trailing_zeros(valued), valued & valued - 1
-        node = get(words + lane, LANES)
-        write_leaf(writer, node.number, node.weight, children.value[lane])
+    zero, value = splat(0, int64), reinterpret(children.value, int64)
+    _write_drafts(ws, words, Draft(zero + LEAF_LINK, zero, nodes.weight, value, zero), valued)
     while growing:
         lane, growing = trailing_zeros(growing), growing & growing - 1
         enqueue(ws, get(words + lane, LANES))
@@ -168,24 +188,31 @@ def _split_nodes(ws: Workspace, writer: TreeWriter, words: Pointer, count: int) 
     after_left = nodes.first + 2 * left.nodes.size
     right = _children(ws, nodes, rows, by_lanes(sides), _RIGHT, after_left)
     heavier, known = left.nodes.weight >= right.nodes.weight, measured.missing_side != _PADDING
-    missing_left = bits(where(known, measured.missing_side == _LEFT, heavier))
+    missing_left = where(known, measured.missing_side == _LEFT, heavier)
 
-    is_split, by_levels = 0, bits(measured.categorical)
-    for lane in range(count):
-        node, gain = get(words + lane, QUEUE_LENGTH), splits.unadjusted_gain[lane]
-        weight, scale = statistics.stats.weight[lane], statistics.scale[lane]
-        decrease = impurity_decrease(gain, weight, SQUARES, statistics.factor[lane], scale)
-        decrease *= node.weight
-        if gain < 0 or decrease < writer.least_decrease:
-            _make_leaf(ws, writer, node)
-            continue
-        flags, is_split = MISSING_LEFT * (missing_left >> lane & 1), is_split | 1 << lane
-        if by_levels >> lane & 1:
-            side, flags = choose(flags > 0, _RIGHT, _LEFT), flags | CATEGORICAL
-            _add_levels(writer, codes + lane, sides + lane, node.size, side)
-        below, above = measured.below[lane], measured.above[lane]
-        fields = SplitFields(splits.feature[lane], flags, decrease, node.first, below, above)
-        write_split(writer, node.number, node.weight, fields)
+    gain, weight = (
+        convert(splits.unadjusted_gain, float64),
+        convert(statistics.stats.weight, float64),
+    )
+    decrease = impurity_decrease(gain, weight, SQUARES, statistics.factor, statistics.scale)
+    decrease *= convert(nodes.weight, float64)
+    taken = (1 << count) - 1
+    is_split = bits((gain >= 0) & (decrease >= writer.least_decrease)) & taken
+    unsplit, by_levels = taken ^ is_split, bits(measured.categorical) & is_split
+    flags, details = where(missing_left, splat(MISSING_LEFT, int64), 0), scratch(LANES, int64)
+    below, above = convert(measured.below, int64), convert(measured.above, int64)
+    store(details, 0, numeric_detail(flags, below, above))
+    while by_levels:
+        lane, by_levels = trailing_zeros(by_levels), by_levels & by_levels - 1
+        side = choose(flags[lane] > 0, _RIGHT, _LEFT)
+        _add_levels(writer, codes + lane, sides + lane, size[lane], side)
+        details[lane] = categorical_detail(writer, flags[lane])
+    link, midway = nodes.first << 32 | convert(splits.feature, int64), splat(MIDWAY, int64)
+    drafts = Draft(link, load(details, 0), nodes.weight, midway, reinterpret(decrease, int64))
+    _write_drafts(ws, words, drafts, is_split)
+    while unsplit:
+        lane, unsplit = trailing_zeros(unsplit), unsplit & unsplit - 1
+        _make_leaf(ws, writer, get(words + lane, QUEUE_LENGTH))
     _write_or_queue(ws, writer, left, is_split)
     _write_or_queue(ws, writer, right, is_split)
 

@@ -12,7 +12,7 @@ from ...simd.lanes import LANES
 from ...simd.masks import bits, leading_zeros, trailing_zeros
 from ...simd.memory import by_lanes, load, store
 from ...simd.pointers import Pointer
-from ..tree_writer import GAP, TreeWriter
+from ..tree_writer import GAP
 from ..workspace import QUEUE_LENGTH, QUEUED_WORDS, Node, Workspace
 
 _IN_ORDER = 0xFEDCBA9876543210 - (1 << 64)
@@ -65,10 +65,10 @@ def enqueue(ws: Workspace, node: QueuedNode) -> int:
 
 
 @inline
-def add_small_node(ws: Workspace, writer: TreeWriter, number: int, node: Node, first: int) -> bool:
+def add_small_node(ws: Workspace, number: int, node: Node, first: int) -> bool:
     """Queue a node that `may_split` and is not pure. Returns whether sixteen are ready."""
-    store(writer.out.trees.left, writer.origin + first, GAP)
-    store(writer.out.trees.left, writer.origin + first + LANES, GAP)
+    store(ws.drafts, first, GAP)
+    store(ws.drafts, first + LANES, GAP)
     own = QueuedNode(number, first, node.start, _IN_ORDER, *node[1:])
     return enqueue(ws, own) >= LANES
 

@@ -1,0 +1,108 @@
+"""From the drafts of a grown tree to its nodes and entries in a `NodeBuffer`."""
+
+from numba import float64, int32, int64, uint8, uint16
+
+from ...structures import CATEGORICAL, LEAF
+from ..compiling import inline, routine
+from ..simd.across import prefix_sum
+from ..simd.lanes import LANES, convert, lane_numbers, reinterpret, splat, where
+from ..simd.masks import bits, first_lanes, popcount
+from ..simd.memory import append, by_lanes, load, load_at, store
+from ..simd.pointers import Pointer, scratch
+from ..thresholds import MOST_SPLITS, SPLIT_ROOM, NumericSplits, find_cuts
+from .tree_writer import COUNT_SHIFT, FLAGS_SHIFT, GAP, TreeWriter, get_draft
+from .workspace import DRAFT_WORDS, Workspace
+
+
+@routine
+def close_gaps(ws: Workspace, n_nodes: int) -> int:
+    """Drop the drafts that are marked as `GAP`. Returns how many are left.
+
+    `ws.renumbered` gets the new form of each node's number, and of each count of nodes. The drafts'
+    links keep the old numbers.
+    """
+    count = 0
+    for at in range(0, n_nodes + 1, LANES):
+        is_kept = (load(ws.drafts, at) != GAP) & first_lanes(n_nodes - at)
+        ones = where(is_kept, splat(1, int32), 0)
+        store(ws.renumbered, at, prefix_sum(ones) - ones + count)
+        for word in range(DRAFT_WORDS):
+            words = ws.drafts + word * ws.draft_pitch
+            append(words, count, load(words, at), is_kept)
+        count += popcount(bits(is_kept))
+    return count
+
+
+@routine
+def write_nodes(
+    ws: Workspace, writer: TreeWriter, drafts: Pointer, n_nodes: int, origin: int
+) -> None:
+    """Write a tree from node `origin` of the buffer on, with the thresholds of its splits."""
+    trees, cuts, nodes = writer.out.trees, writer.out.cuts, scratch(SPLIT_ROOM, int32)
+    splits = NumericSplits(
+        scratch(SPLIT_ROOM, int32),
+        scratch(SPLIT_ROOM, int32),
+        scratch(SPLIT_ROOM, int32),
+        scratch(SPLIT_ROOM, float64),
+    )
+    lefts, count = scratch(LANES, int32), 0
+    for first in range(0, n_nodes, LANES):
+        draft = get_draft(by_lanes(drafts + first), ws.draft_pitch // LANES)
+        present, at = first_lanes(n_nodes - first), origin + first
+        feature, flags = convert(draft.link, int32), convert(draft.detail >> FLAGS_SHIFT, uint8)
+        store(lefts, 0, where(present, convert(draft.link >> 32, int32), 0))
+        store(
+            trees.left,
+            at,
+            load_at(ws.renumbered, lefts, 0) if ws.most_queued_rows else load(lefts, 0),
+        )
+        store(trees.feature, at, feature)
+        store(trees.flags, at, flags)
+        store(trees.n_entries, at, convert(draft.detail >> COUNT_SHIFT, uint16))
+        store(trees.weight, at, convert(draft.weight, float64) * writer.unit)
+        store(trees.value, at, where(feature == LEAF, reinterpret(draft.value, float64), 0))
+        store(trees.decrease, at, reinterpret(draft.decrease, float64) * writer.unit)
+        store(cuts, at, 0)
+
+        is_numeric, codes = (
+            (feature != LEAF) & (flags < CATEGORICAL) & present,
+            convert(draft.detail, int32),
+        )
+        append(nodes, count, lane_numbers() + first, is_numeric)
+        append(splits.feature, count, feature, is_numeric)
+        append(splits.below, count, codes & 0xFFFF, is_numeric)
+        append(splits.above, count, codes >> 16 & 0xFFFF, is_numeric)
+        append(splits.value, count, reinterpret(draft.value, float64), is_numeric)
+        count += popcount(bits(is_numeric))
+        if count > MOST_SPLITS - LANES or first + LANES >= n_nodes:
+            find_cuts(ws.edges, splits, count, True)
+            own_values, own_cuts = trees.value + origin, cuts + origin
+            for each in range(count):
+                node = nodes[each]
+                own_values[node], own_cuts[node] = splits.value[each], splits.below[each]
+            count = 0
+
+
+@inline
+def write_entries(
+    ws: Workspace, writer: TreeWriter, drafts: Pointer, n_nodes: int, end: int
+) -> int:
+    """Copy a tree's entries into node order, from `end` on. Returns where they now end."""
+    out = writer.out
+    for node in range(n_nodes):
+        detail = get_draft(drafts + node, ws.draft_pitch).detail
+        first = detail & (1 << FLAGS_SHIFT) - 1
+        for entry in range(first, first + (detail >> COUNT_SHIFT & 0xFFFF)):
+            out.trees.item[end], out.trees.share[end] = out.items[entry], out.shares[entry]
+            end += 1
+    return end
+
+
+@inline
+def add_decreases(
+    ws: Workspace, writer: TreeWriter, drafts: Pointer, n_nodes: int, sums: Pointer
+) -> None:
+    """Add the whole part of each split's decrease to its feature's sum. A leaf adds 0."""
+    for node in range(n_nodes):
+        draft = get_draft(drafts + node, ws.draft_pitch)
+        sums[max(int32(draft.link), 0)] += int64(reinterpret(draft.decrease, float64) * writer.unit)
