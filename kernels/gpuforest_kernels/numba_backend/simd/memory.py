@@ -48,13 +48,15 @@ def by_lanes(_: Any, items: PointerType) -> Any:
 @intrinsic
 def load_at(_: Any, items: PointerType, places: PointerType, index: types.Integer) -> Any:
     """``items[places[index : index + 16]]``, by plain loads, which beat hardware gathers."""
-    lanes = LanesType(items.dtype)
+    lanes, place_bytes = LanesType(items.dtype), places.dtype.bitwidth // 8
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(lanes)(ir.Undefined)
         first = address(context, builder, args[1], args[2], LANES)
         for lane in range(LANES):
-            place = builder.sext(builder.load(builder.gep(first, [I64(lane)])), I64)
+            # Atomic, or LLVM would take a place that was just stored from its vector, which is slow.
+            place = builder.load_atomic(builder.gep(first, [I64(lane)]), "monotonic", place_bytes)
+            place = builder.sext(place, I64)
             item = builder.load(address(context, builder, args[0], place))
             vector = builder.insert_element(vector, item, I32(lane))
         return vector
