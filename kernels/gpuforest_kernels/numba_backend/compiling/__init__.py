@@ -27,7 +27,10 @@ def kernel(function: Function) -> Function:
 
 
 def on_demand(function: Function) -> Function:
-    """Its callers go by its return annotation, in which `int` and `float` have 64 bits."""
+    """Its callers go by its return annotation, in which `int` and `float` have 64 bits.
+
+    A `TypeVar` there stands for the type of the first argument that has it too.
+    """
     call_on_demand(function, _dispatcher(function, no_cpython_wrapper=True))
     return function
 

@@ -8,7 +8,7 @@ import importlib
 import typing
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -71,7 +71,13 @@ def call_on_demand(function: Any, dispatcher: Any) -> None:
             context.call_conv.return_status_propagate(builder, status)
         return result
 
-    _register(function, lambda _: _numba_type(function.__annotations__["return"]), emit)
+    def result_of(argument_types: Any) -> Any:
+        *parameters, result = function.__annotations__.values()
+        if isinstance(result, TypeVar):
+            return argument_types[parameters.index(result)]
+        return _numba_type(result)
+
+    _register(function, result_of, emit)
 
 
 def _address(module: str, name: str, signature: Any) -> int:

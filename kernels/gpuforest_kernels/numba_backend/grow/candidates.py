@@ -5,14 +5,14 @@ from numba import int32, int64, uint64
 from ...candidates import CANDIDATES
 from ..compiling import inline, on_demand
 from ..randomness import Permutation, derive, shuffle
-from ..simd.lanes import LANES, Int32Lanes, Lanes, splat, where
+from ..simd.lanes import LANES, Lanes, SameLanes, splat, where
 from ..simd.memory import load
 from ..simd.pointers import choose, scratch
 from .workspace import Workspace
 
 
 @on_demand
-def _eligible_features(ws: Workspace, draws: Lanes, keys: Lanes, places: Lanes) -> Int32Lanes:
+def _eligible_features(ws: Workspace, draws: Lanes, keys: Lanes, places: SameLanes) -> SameLanes:
     """`candidate` where not all features have one chance. `places` are from the permutation."""
     _, n_draws, n_always, features, cumulative = ws.parameters.candidates
     n_weighted, found = n_draws - ws.n_eligible, scratch(LANES, int32)

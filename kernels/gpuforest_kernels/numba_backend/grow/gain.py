@@ -12,10 +12,19 @@ from numba import float32, float64, int32, int64
 from ...arithmetic import LOG2_E, LOG2_SERIES, MANTISSA_START
 from ...criteria import HELLINGER, POISSON, SQUARES, TWOING
 from ...structures import CHANCE_PERCENT, FREE_LEVELS
-from ..compiling import inline, on_demand, routine
+from ..compiling import inline, on_demand
 from ..simd.across import highest, lowest
-from ..simd.lanes import LANES, Float32Lanes, Lanes, convert, reinterpret, splat, sqrt, where
-from ..simd.memory import load, store
+from ..simd.lanes import (
+    Lanes,
+    SameLanes,
+    convert,
+    reinterpret,
+    splat,
+    sqrt,
+    where,
+    zeros_like,
+)
+from ..simd.memory import lanes_of, like, load, store
 from ..simd.pointers import Pointer
 from .statistics import Statistics
 from .workspace import Workspace
@@ -34,9 +43,20 @@ def no_cuts() -> BestCuts:
 
 
 @inline
+def no_cuts_like(choices: Lanes) -> BestCuts:
+    return BestCuts(convert(zeros_like(choices), float32) - 1, zeros_like(choices))
+
+
+@inline
 def keep_better(best: BestCuts, gain: Lanes, choice: Lanes) -> BestCuts:
     better = (gain > best.gain) | ((gain == best.gain) & (choice < best.choice))
     return BestCuts(max(gain, best.gain), where(better, choice, best.choice))
+
+
+@inline
+def keep_better_of_later(best: BestCuts, gain: Lanes, choice: Lanes) -> BestCuts:
+    """`keep_better`, if each lane's choices only rise."""
+    return BestCuts(max(gain, best.gain), where(gain > best.gain, choice, best.choice))
 
 
 @inline
@@ -51,7 +71,7 @@ def _log2(ratio: Lanes) -> Lanes:
     exponent = (word - MANTISSA_START) >> 23
     mantissa = reinterpret(word - (exponent << 23), float32)
     t = (mantissa - 1) / (mantissa + 1)
-    series = splat(0, float32)
+    series = zeros_like(t)
     for coefficient in LOG2_SERIES:
         series = series * (t * t) + coefficient
     return convert(exponent, float32) + series * t
@@ -66,10 +86,10 @@ def deviance(observed: Lanes, expected: Lanes) -> Lanes:
 
 @on_demand
 def _other_gains(
-    ws: Workspace, stats: Statistics, left: Pointer, pitch: int, on_left: Lanes, on_right: Lanes
-) -> Float32Lanes:
+    ws: Workspace, stats: Statistics, left: Pointer, pitch: int, on_left: SameLanes, on_right: Lanes
+) -> SameLanes:
     """The formulas other than SQUARES, which are too long to compile into every search."""
-    score = splat(0, float32)
+    score = zeros_like(on_left)
     for stat in range(stats.n_terms):
         sums, total = load(left, stat * pitch), ws.totals[stat]
         here, there = convert(sums, float32), convert(total - sums, float32)
@@ -116,7 +136,7 @@ def weigh_sides(
 def squares_gains(
     totals: Pointer, stats: Statistics, left: Pointer, pitch: int, on_left: Lanes, on_right: Lanes
 ) -> Lanes:
-    score = splat(0, float32)
+    score = zeros_like(on_left)
     for stat in range(stats.n_terms):
         sums = load(left, stat * pitch)
         here, there = convert(sums, float32), convert(totals[stat] - sums, float32)
@@ -139,13 +159,15 @@ def gains(ws: Workspace, stats: Statistics, left: Pointer, pitch: int) -> Lanes:
     return where(allowed, squares_gains(ws.totals, stats, left, pitch, on_left, on_right), -1)
 
 
-@routine
-def gains_with_missing(ws: Workspace, stats: Statistics, left: Pointer, pitch: int) -> Lanes:
-    """The gains of the same cuts, were the missing values to join the left."""
+@on_demand
+def gains_with_missing(
+    ws: Workspace, stats: Statistics, left: Pointer, pitch: int, missing: Pointer, gain: SameLanes
+) -> SameLanes:
+    """For cuts that have `gain`, that which they would have if the `missing` joined the left."""
+    joined = like(ws.left_with_missing, left)
     for stat in range(stats.n_stats):
-        sums = load(left, stat * pitch) + ws.missing[stat]
-        store(ws.left_with_missing, stat * LANES, sums)
-    gain = gains(ws, stats, ws.left_with_missing, LANES)
+        store(joined, stat * lanes_of(left), load(left, stat * pitch) + missing[stat])
+    gain = gains(ws, stats, joined, lanes_of(left))
     return where(left_weight(stats, left, pitch) > 0, gain, -1)
 
 

@@ -14,15 +14,17 @@ from ..compiling import inline, routine
 from ..simd.across import highest, lowest, prefix_sum, repeat_last, total
 from ..simd.lanes import LANES, convert, lane_numbers, splat, where
 from ..simd.masks import bits, first_lanes, leading_zeros, popcount, trailing_zeros
-from ..simd.memory import append, load, store
+from ..simd.memory import WIDE_LANES, append, lane_numbers_of, lanes_of, load, store, wide
 from ..simd.pointers import Pointer, scratch
-from .gain import gains, gains_with_missing, keep_better, no_cuts, winning_cut
+from .gain import gains, gains_with_missing, keep_better_of_later, no_cuts_like, winning_cut
 from .statistics import Statistics, sum_between
 from .workspace import HISTOGRAM_PITCH, SPARE_SLOT, Workspace
 
 VERY_FEW = 3  #: Up to this many codes are quicker to sum one by one, under a mask.
 _CROWD = 12  # of 16 rows in one bucket, from which it is summed apart
 _BATCH = 1024  # rows
+_WIDE_VECTORS = WIDE_LANES // LANES
+_WIDE_STARTS = sum(1 << vector for vector in range(0, LANES, _WIDE_VECTORS))
 Extent = tuple[int, int, int, bool]  #: What `code_range` returns.
 
 
@@ -121,7 +123,7 @@ def fill_buckets(
     if crowded >= 0:
         _fill_around(ws, stats, crowded)
     else:
-        _fill(ws, stats, ((last - first) >> shift) + 1)
+        _fill(ws, stats, run * LANES or ((last - first) >> shift) + 1)
 
 
 @inline
@@ -137,38 +139,44 @@ def _accumulate_across(histogram: Pointer, used: int) -> None:
 
 
 @inline
-def _accumulate_down(histogram: Pointer, run: int) -> None:
-    """Turn buckets that lie in runs into running sums."""
+def _accumulate_down(histogram: Pointer, run: int, step: int) -> None:
+    """Turn buckets that lie in runs into running sums, `step` items at a time."""
     totals = splat(0, int32)
-    for at in range(0, run * LANES, LANES):
-        totals += load(histogram, at)
+    for first in range(0, run * LANES, step):
+        for at in range(0, step, LANES):
+            totals += load(histogram, first + at)
     running = prefix_sum(totals) - totals
-    for at in range(0, run * LANES, LANES):
-        running += load(histogram, at)
-        store(histogram, at, running)
+    for first in range(0, run * LANES, step):
+        for at in range(0, step, LANES):
+            running += load(histogram, first + at)
+            store(histogram, first + at, running)
 
 
 @routine
 def _scan(
-    ws: Workspace, stats: Statistics, used: int, run: int, incomplete: bool
+    ws: Workspace, stats: Statistics, histogram: Pointer, used: int, run: int, incomplete: bool
 ) -> tuple[float, int]:
-    """The best cut after a bucket of the histogram, which is left empty.
+    """The best cut after a bucket of `ws.histogram`, which is left empty.
 
-    Bit v of `used` says that vector v may hold something.
+    Bit v of `used` says that vector v may hold something. `histogram` may be `wide`, and `used`
+    then has the first vector of each load.
     """
     for stat in range(stats.n_stats):
         if run:
-            _accumulate_down(ws.histogram + stat * HISTOGRAM_PITCH, run)
+            _accumulate_down(ws.histogram + stat * HISTOGRAM_PITCH, run, lanes_of(histogram))
         else:
             _accumulate_across(ws.histogram + stat * HISTOGRAM_PITCH, used)
-    best_cuts, lanes, step = no_cuts(), lane_numbers() * max(run, 1), 1 if run else LANES
+    lanes, step = lane_numbers_of(histogram), 1 if run else LANES
+    buckets = (lanes & LANES - 1) * max(run, 1) + (lanes >> trailing_zeros(LANES))
+    best_cuts = no_cuts_like(lanes)
     while used:
         vector = trailing_zeros(used)
-        left, choices = ws.histogram + vector * LANES, (lanes + vector * step) << 1
-        best_cuts = keep_better(best_cuts, gains(ws, stats, left, HISTOGRAM_PITCH), choices)
+        left, choices = histogram + vector * LANES, (buckets + vector * step) << 1
+        gain = gains(ws, stats, left, HISTOGRAM_PITCH)
+        best_cuts = keep_better_of_later(best_cuts, gain, choices)
         if incomplete:
-            gain = gains_with_missing(ws, stats, left, HISTOGRAM_PITCH)
-            best_cuts = keep_better(best_cuts, gain, choices + 1)
+            gain = gains_with_missing(ws, stats, left, HISTOGRAM_PITCH, ws.missing, gain)
+            best_cuts = keep_better_of_later(best_cuts, gain, choices + 1)
         for stat in range(stats.n_stats):
             store(left, stat * HISTOGRAM_PITCH, 0)
         used &= used - 1
@@ -181,7 +189,10 @@ def best_bucket(
 ) -> tuple[float, int]:
     """`_scan`, with the cut as a code."""
     first, last, shift, incomplete = extent
-    gain, choice = _scan(ws, stats, used, run, incomplete)
+    if run >= _WIDE_VECTORS > 1:
+        gain, choice = _scan(ws, stats, wide(ws.histogram), used & _WIDE_STARTS, run, incomplete)
+    else:
+        gain, choice = _scan(ws, stats, ws.histogram, used, run, incomplete)
     cut = min(first + (((choice >> 1) + 1) << shift) - 1, last)
     return gain, cut << 1 | choice & 1
 
@@ -196,6 +207,8 @@ def search_buckets(ws: Workspace, stats: Statistics, cells: Pointer) -> tuple[fl
         sum_between(ws, stats, cells, MISSING, MISSING, ws.missing, 1)
     n_buckets = ((last - first) >> shift) + 1
     run = (n_buckets + LANES - 1) // LANES
+    if run >= _WIDE_VECTORS - 1:
+        run += -run % _WIDE_VECTORS
     if n_buckets <= VERY_FEW:
         # Without missing values, no cut has the last code on its left.
         for code in range(first, last + incomplete):
@@ -240,5 +253,5 @@ def refine(
                 histogram[slot] += quantised[row]
                 used |= 1 << (slot // LANES)
                 inside &= inside - 1
-    gain, choice = _scan(ws, stats, used, 0, incomplete)
+    gain, choice = _scan(ws, stats, ws.histogram, used, 0, incomplete)
     return gain, choice + ((lower + gap * (choice >> 1 >= width)) << 1)

@@ -15,9 +15,11 @@ from ..compiling import inline
 from ..simd.across import highest, lowest, total
 from ..simd.lanes import LANES, Lanes, splat, where
 from ..simd.masks import bits, first_lanes, popcount
-from ..simd.memory import load, store_selected
+from ..simd.memory import append, load, store_selected
 from ..simd.pointers import Pointer
 from .workspace import Node, Workspace
+
+_LONG = 128  # rows, from which it pays to store whole vectors while both sides have room
 
 
 class Sides(NamedTuple):
@@ -49,6 +51,15 @@ def measure_sides(ws: Workspace, node: Node, cells: Pointer, cut: int, missing_l
 
 
 @inline
+def _append_rows(
+    ws: Workspace, end: int, fields: tuple[Lanes, Lanes, Lanes], chosen: Lanes
+) -> None:
+    append(ws.rows, end, fields[0], chosen)
+    append(ws.wide_weights, end, fields[1], chosen)
+    append(ws.targets, end, fields[2], chosen)
+
+
+@inline
 def partition(
     ws: Workspace, node: Node, cells: Pointer, cut: int, missing_left: int, n_left: int
 ) -> int:
@@ -56,17 +67,22 @@ def partition(
     start = node.start + ws.half if node.start < ws.half else node.start - ws.half
     rows, wide_weights, targets = ws.rows, ws.wide_weights, ws.targets
     to_left, to_right = start, start + n_left
+    left_end, right_end = start + n_left, start + node.size
     for at in range(0, node.size, LANES):
         present = first_lanes(node.size - at)
         left = _goes_left(load(cells, at), cut, missing_left) & present
         right, origin = left ^ present, node.start + at
         row, weight, target = load(rows, origin), load(wide_weights, origin), load(targets, origin)
-        store_selected(rows, to_left, row, left)
-        store_selected(rows, to_right, row, right)
-        store_selected(wide_weights, to_left, weight, left)
-        store_selected(wide_weights, to_right, weight, right)
-        store_selected(targets, to_left, target, left)
-        store_selected(targets, to_right, target, right)
+        if node.size > _LONG and (to_left + LANES <= left_end) & (to_right + LANES <= right_end):
+            _append_rows(ws, to_left, (row, weight, target), left)
+            _append_rows(ws, to_right, (row, weight, target), right)
+        else:
+            store_selected(rows, to_left, row, left)
+            store_selected(rows, to_right, row, right)
+            store_selected(wide_weights, to_left, weight, left)
+            store_selected(wide_weights, to_right, weight, right)
+            store_selected(targets, to_left, target, left)
+            store_selected(targets, to_right, target, right)
         to_left += popcount(bits(left))
         to_right += popcount(bits(right))
     return start

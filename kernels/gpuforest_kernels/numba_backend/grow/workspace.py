@@ -74,6 +74,7 @@ class Workspace(NamedTuple):
     edges: Edges
     categorical: Array
     has_categories: bool
+    has_few_codes: bool  # whether any feature has no more codes than there are lanes
     incomplete: bool
     regression: bool  # read only where statistics are made and where a leaf gets its value
     n_outputs: int  # as in `Targets`
@@ -126,10 +127,12 @@ class Workspace(NamedTuple):
     buckets: Array  # by place
     histogram: Array  # [statistic, bucket], all zero between uses
     pair_histogram: Array  # of `pairs`, likewise
-    vector_cuts: Array  # see `exact`
+    vector_choices: Array  # see `exact`
     vector_slots: Array
     left: Array  # the statistics on the left of `CUT_VECTORS` vectors of cuts
     left_with_missing: Array
+    missing_by_cut: Array
+    paired_cells: Array
 
     # Only for `categories`. Each level that is present in the node has a slot.
     slot_of_level: Array  # all −1 between uses
@@ -205,6 +208,7 @@ class WorkspaceLayout:
             "edges": bin_edges.for_kernels(edges),
             "categorical": edges.categorical,
             "has_categories": has_categories,
+            "has_few_codes": bool((edges.n_codes <= LANES).any()),
             "incomplete": encoded.incomplete,
             "regression": targets.n_classes == 0,
             "n_outputs": targets.n_outputs,
@@ -246,10 +250,12 @@ class WorkspaceLayout:
             "buckets": (half, "u2"),
             "histogram": (n_stats * HISTOGRAM_PITCH, "i4"),
             "pair_histogram": (HISTOGRAM_PITCH, "i8"),
-            "vector_cuts": (n_vectors * LANES, "u4"),
+            "vector_choices": (n_vectors * LANES, "i4"),
             "vector_slots": (n_vectors, "i4"),
             "left": (CUT_VECTORS * n_stats * LANES, "i4"),
-            "left_with_missing": (n_stats * LANES, "i4"),
+            "left_with_missing": (CUT_VECTORS * n_stats * LANES, "i4"),
+            "missing_by_cut": (CUT_VECTORS * n_stats * LANES, "i4"),
+            "paired_cells": (2 * half if targets.n_classes else 0, "i4"),
             "slot_of_level": (has_categories << 16, "i4"),
             "levels": (n_levels, "i4"),
             "level_sums": (n_stats * n_levels, "i4"),

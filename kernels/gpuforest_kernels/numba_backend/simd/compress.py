@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from .lanes import I32
-from .pointers import I64, call
+from .pointers import I64, call, has_avx512
 
 _I8 = ir.IntType(8)
 _WORDS = 8  #: The 32-bit words that a table's entry puts in order: an AVX2 register.
@@ -31,7 +31,7 @@ def compressed_parts(
 
     With `keep_rest` the lanes after those hold numbers from `vector`. Otherwise they are undefined.
     """
-    native = _has_avx512(context)
+    native = has_avx512(context)
     item_bits = 8 * context.get_abi_sizeof(vector.type.element)
     assert item_bits in (32, 64)
     # Wider than a register, LLVM 22 compresses through a misaligned stack slot and crashes.
@@ -61,7 +61,7 @@ def write_compressed(context: Any, builder: Any, pointer: Any, vector: Any, mask
 def front_mask(context: Any, builder: Any, vector_type: ir.VectorType, count: Any) -> Any:
     """The mask of the first `count` lanes of such a vector."""
     width = vector_type.count
-    if _has_avx512(context):  # its masks are bits, and those of other CPUs are lanes
+    if has_avx512(context):  # its masks are bits, and those of other CPUs are lanes
         flags = builder.trunc(builder.sub(builder.shl(I64(1), count), I64(1)), ir.IntType(width))
         return builder.bitcast(flags, ir.VectorType(ir.IntType(1), width))
     numbers = ir.VectorType(ir.IntType(8 * context.get_abi_sizeof(vector_type.element)), width)
@@ -73,10 +73,6 @@ def front_mask(context: Any, builder: Any, vector_type: ir.VectorType, count: An
 def type_suffix(vector_type: ir.VectorType) -> str:
     """How the name of an LLVM intrinsic says that it works on this type, such as ``v16i32``."""
     return f"v{vector_type.count}{vector_type.element.intrinsic_name}"
-
-
-def _has_avx512(context: Any) -> bool:
-    return "+avx512f" in context.codegen().magic_tuple()[2].split(",")
 
 
 def mask_as_integer(builder: Any, mask: Any) -> Any:

@@ -4,41 +4,41 @@ Lanes support ``lanes[i]``, and arithmetic, comparisons, `min` and `max`, among 
 scalar. A comparison gives a *mask*, which is lanes of booleans. LLVM lowers all this to whatever
 vectors the CPU has. Integer lanes wrap, and float lanes round as IEEE 754 says, with nothing fused
 or reordered.
+
+A vector has more lanes only if it was loaded through `memory.wide`, or by `reinterpret` as a
+narrower type.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .pointers import address, call, widened
+from .pointers import LANES, address, call, widened
 
 Lanes: TypeAlias = Any
-LANES = 16
+SameLanes = TypeVar("SameLanes", bound=Any)
 I32 = ir.IntType(32)
 _SCALARS = types.Number, types.Boolean
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes[{dtype}]")
+    def __init__(self, dtype: types.Type, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes[{dtype}, {count}]")
 
 
 MASK = LanesType(types.boolean)
-#: For the result of a step that is compiled `on_demand`, whose type must be exact.
-Int32Lanes: Any = LanesType(types.int32)
-Float32Lanes: Any = LanesType(types.float32)
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
         item = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(item, LANES))
+        super().__init__(manager, lanes, ir.VectorType(item, lanes.count))
 
 
 class Emitter:
@@ -50,8 +50,8 @@ class Emitter:
         self.real = isinstance(lanes.dtype, types.Float)
         #: LLVM's letter for float, signed or unsigned operations.
         self.letter = "f" if self.real else "s" if getattr(lanes.dtype, "signed", False) else "u"
-        width = 1 if lanes == MASK else lanes.dtype.bitwidth
-        self.suffix = f"v{LANES}{'f' if self.real else 'i'}{width}"
+        width = 1 if lanes.dtype == types.boolean else lanes.dtype.bitwidth
+        self.suffix = f"v{lanes.count}{'f' if self.real else 'i'}{width}"
         self.alignment = I32(max(width // 8, 1))
 
     def spread(self, value: Any, value_type: types.Type) -> Any:
@@ -60,13 +60,14 @@ class Emitter:
             return value
         item = self.context.cast(self.builder, value, value_type, self.lanes.dtype)
         first = self.builder.insert_element(self.vector(ir.Undefined), item, I32(0))
-        return self.builder.shuffle_vector(first, first, constant_lanes([0] * LANES))
+        return self.builder.shuffle_vector(first, first, constant_lanes([0] * self.lanes.count))
 
     def compare(self, symbol: str, left: Any, right: Any) -> Any:
         method = {"f": "fcmp_ordered", "s": "icmp_signed", "u": "icmp_unsigned"}[self.letter]
         return getattr(self.builder, method)(symbol, left, right)
 
-    def pointer(self, items: Any, index: Any, count: Any = LANES) -> Any:
+    def pointer(self, items: Any, index: Any, count: Any = None) -> Any:
+        count = self.lanes.count if count is None else count
         pointer = address(self.context, self.builder, items, index, count)
         return self.builder.bitcast(pointer, self.vector.as_pointer())
 
@@ -93,7 +94,7 @@ def _define(operation: Any, body: Callable[..., Any], compares: bool = False) ->
 
     def result(left: Any, right: Any) -> Any:
         lanes = lanes_of(left, right)
-        return MASK if compares and lanes else lanes
+        return LanesType(types.boolean, lanes.count) if compares and lanes else lanes
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         emitter = Emitter(context, builder, lanes_of(*signature.args))
@@ -163,6 +164,11 @@ def splat(_: Any, value: types.Number, kind: types.NumberClass) -> Any:
 
 
 @intrinsic
+def zeros_like(_: Any, lanes: LanesType) -> Any:
+    return lanes(lanes), generator(lanes, lambda e, _: e.vector(None))
+
+
+@intrinsic
 def lane_numbers(_: Any) -> Any:
     """0, 1, … 15 as int32."""
     return LanesType(types.int32)(), lambda *_: constant_lanes(range(LANES))
@@ -185,7 +191,7 @@ def convert(_: Any, lanes: LanesType, kind: types.NumberClass) -> Any:
     old, new = lanes.dtype, kind.instance_type
 
     def body(e: Emitter, vector: Any, _: Any) -> Any:
-        target = e.context.get_value_type(LanesType(new))
+        target = e.context.get_value_type(LanesType(new, lanes.count))
         if e.real and isinstance(new, types.Float):
             resize = e.builder.fpext if new.bitwidth > old.bitwidth else e.builder.fptrunc
             return resize(vector, target)
@@ -197,7 +203,7 @@ def convert(_: Any, lanes: LanesType, kind: types.NumberClass) -> Any:
             return e.builder.trunc(vector, target)
         return (e.builder.sext if old.signed else e.builder.zext)(vector, target)
 
-    return LanesType(new)(lanes, kind), generator(lanes, body)
+    return LanesType(new, lanes.count)(lanes, kind), generator(lanes, body)
 
 
 @intrinsic
@@ -207,8 +213,10 @@ def sqrt(_: Any, lanes: LanesType) -> Any:
 
 @intrinsic
 def reinterpret(_: Any, value: Any, kind: types.NumberClass) -> Any:
-    """The same bits, of lanes or of a scalar, as another type of that width."""
-    result = LanesType(kind.instance_type) if isinstance(value, LanesType) else kind.instance_type
+    """The same bits as another type: a scalar of that width, or as many lanes as they fill."""
+    result = kind.instance_type
+    if isinstance(value, LanesType):
+        result = LanesType(result, value.count * value.dtype.bitwidth // result.bitwidth)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(result))

@@ -24,12 +24,19 @@ from ..compiling import read_only
 
 Pointer: TypeAlias = Any
 I64 = ir.IntType(64)
+LANES = 16
+
+
+def has_avx512(context: Any) -> bool:
+    return "+avx512f" in context.codegen().magic_tuple()[2].split(",")
 
 
 class PointerType(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"Pointer[{dtype}]")
+    """`n_lanes` items are loaded or stored as one vector."""
+
+    def __init__(self, dtype: types.Type, n_lanes: int = LANES) -> None:
+        self.dtype, self.n_lanes = dtype, n_lanes
+        super().__init__(f"Pointer[{dtype}, {n_lanes}]")
 
 
 class ReferenceType(types.Type):
