@@ -10,10 +10,10 @@ from ..compact_codes import CompactCodes
 from ..structures import Array
 from . import compact_codes
 from .compact_codes import NO_COLUMNS, Columns
-from .compiling import inline, read_only
-from .simd.lanes import LANES, Lanes, convert
+from .compiling import inline, on_demand, read_only
+from .simd.lanes import LANES, Lanes, SameLanes, convert
 from .simd.masks import popcount, trailing_zeros
-from .simd.memory import load_at, store
+from .simd.memory import load, load_at, store
 from .simd.pointers import Pointer, flat, prefetch, scratch
 
 _LINE = 32  # codes in a cache line
@@ -32,6 +32,7 @@ class Codes(NamedTuple):
     row_step: int
     column_step: int
     n_rows: int
+    is_small: bool  # whether it is dense, and 32 bits can number its cells
     # One of these is set if the matrix is too large to stay in a core's cache.
     prefetch_rows: bool
     prefetch_columns: bool
@@ -40,11 +41,14 @@ class Codes(NamedTuple):
 def for_kernels(matrix: CodeMatrix) -> Codes:
     n_rows, large = matrix.shape[0], matrix.nbytes > _CACHE_BYTES
     if isinstance(matrix, CompactCodes):
-        return Codes(True, compact_codes.for_kernels(matrix), _NO_CODES, 1, 0, n_rows, False, large)
+        return Codes(
+            True, compact_codes.for_kernels(matrix), _NO_CODES, 1, 0, n_rows, False, False, large
+        )
     dense, row_step, column_step = flat(matrix.gather())
     short_rows = column_step < row_step <= 4 * _LINE
+    is_small = len(dense) < 2**31
     prefetching = large and short_rows, large and row_step == 1
-    return Codes(False, NO_COLUMNS, dense, row_step, column_step, n_rows, *prefetching)
+    return Codes(False, NO_COLUMNS, dense, row_step, column_step, n_rows, is_small, *prefetching)
 
 
 @inline
@@ -58,6 +62,24 @@ def at(codes: Codes, located_row: int, column: int) -> int:
     if codes.is_compact:
         return compact_codes.at(codes.compact, located_row, column)
     return codes.dense[located_row + column * codes.column_step]
+
+
+@on_demand
+def _at_each(codes: Codes, rows: SameLanes, columns: Lanes) -> SameLanes:
+    found = scratch(LANES, int32)
+    for lane in range(LANES):
+        found[lane] = at(codes, locate(codes, rows[lane]), columns[lane])
+    return load(found, 0)
+
+
+@inline
+def at_lanes(codes: Codes, rows: Lanes, columns: Lanes) -> Lanes:
+    """The code of a cell in each lane. All are int32."""
+    if not codes.is_small:
+        return _at_each(codes, rows, columns)
+    places = scratch(LANES, int32)
+    store(places, 0, rows * codes.row_step + columns * codes.column_step)
+    return convert(load_at(codes.dense, places, 0), int32)
 
 
 @inline

@@ -7,221 +7,86 @@ node are a run of places. For each set, only the runs under its splits are then 
     a split on the set    [ 0  1  2 | 3  4  5  6 ]     each of these rows gets a donor
     a lower one                     [ 3  4 | 5  6 ]     matters to those that have not yet turned
 
-A row *turns* where its donor's cell goes the other way, and is *rerouted* from there. The rerouted
-rows of all sets share a pool and step in turn, as in `traversal`, until each reaches its new leaf.
+A row *turns* where its donor's cell goes the other way, and `rerouting` walks it on from there.
 """
 
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int32, int64, uint32, uint64
-from numba.core import types
-from numba.extending import intrinsic
 
 from ...host import HostBackend
-from ...importance import NO_SET, LeafScoring, PermutationJob, Shuffles, TreeChanges, TreeLosses
+from ...importance import NO_SET, PermutationJob, TreeChanges, TreeLosses
 from ...randomness import FEW
 from ...structures import Array
 from .. import code_matrix
-from ..code_matrix import Codes
 from ..compiling import inline, kernel, routine
-from ..predict.traversal import PackedNodes, goes_right, list_out_of_bag, walk
 from ..randomness import derive, permutation_of, shuffle
-from ..simd.lanes import LANES, lane_numbers
-from ..simd.memory import load, store
-from ..simd.pointers import (
-    Pointer,
-    PointerType,
-    address,
-    by_reference,
-    choose,
-    is_set,
-    pointers,
-    recast,
-    scratch,
+from ..simd.lanes import LANES, lane_numbers, splat, where
+from ..simd.masks import bits, first_lanes, popcount
+from ..simd.memory import append, load, load_at, store
+from ..simd.pointers import Pointer, by_reference, choose, is_set, pointers, scratch
+from .permutation_state import (
+    LOSS_BY_ROW,
+    LOSS_BY_TREE,
+    NONE,
+    VALUES_BY_TREE,
+    VOTES_BY_ROW,
+    ChangeSums,
+    PermutationState,
+    Walks,
+    allocate_scratch,
 )
+from .rerouting import (
+    FEATURE_SHIFT,
+    UNPERMUTED,
+    advance,
+    children,
+    features_of,
+    pack_node,
+    start_walks,
+)
+from .vote_changes import loss
 
 _ROWS_PER_PIECE = 100_000  # over its trees: small enough for the threads to finish together
-LOSS_BY_TREE, VALUES_BY_TREE, LOSS_BY_ROW, VOTES_BY_ROW = range(4)
-_POOL = 192  # rerouted rows
-_STEPS = 4  # between checks for rows that have reached a leaf
-_NONE = -1
-
-
-class ChangeSums(NamedTuple):
-    """Where changes are added. By tree, each pair of a tree and a set takes the next free slot."""
-
-    kind: int
-    n_classes: int
-    sums: Array  # int64[slots, max(classes, 1)] or [slots, n], or as `permuted_votes` has it
-    slot_tree: Array
-    slot_set: Array
-    n_rows: Array  # int64[trees, max(classes, 1)]
-
-
-class PermutationScratch(NamedTuple):
-    """One thread's scratch space."""
-
-    rows: Array  # by rank
-    leaves: Array  # by row
-    # By place.
-    rank_at: Array
-    row_at: Array
-    leaf_at: Array
-    target_at: Array
-    # By node: its run of places.
-    first: Array
-    size: Array
-    # The splits in preorder, and for each the next one on the same set.
-    splits: Array
-    later: Array
-    # By set, but `used` lists the sets of this tree. `head` is `_NONE` between trees.
-    head: Array
-    slot: Array
-    used: Array
-    # By row that passes a split on the current set.
-    places: Array
-    donors: Array
-    turns: Array  # the child to which it is turned, or 0
-    # By rerouted row.
-    nodes: Array
-    rerouted_rows: Array  # these two are from `code_matrix.locate`
-    donor_rows: Array
-    rerouted_sets: Array
-    rerouted_places: Array
-    arrivals: Array  # the leaf, the set and the place of each that has just reached a leaf
-
-
-def _allocate_scratch(n_rows: int, n_nodes: int, n_sets: int) -> PermutationScratch:
-    """Every vector has room for a last store of lanes to overhang."""
-    names = PermutationScratch._fields
-    sizes = dict.fromkeys(names, n_rows) | dict.fromkeys(names[names.index("nodes") :], _POOL)
-    sizes.update(first=n_nodes, size=n_nodes, splits=n_nodes // 2, later=n_nodes // 2)
-    sizes.update(head=n_sets, slot=n_sets, used=n_sets, arrivals=3 * _POOL)
-    dtypes = {"target_at": "f8", "rerouted_rows": "i8", "donor_rows": "i8"}
-    own = {name: np.zeros(size + LANES, dtypes.get(name, "i4")) for name, size in sizes.items()}
-    own["head"][:] = _NONE
-    return PermutationScratch(**own)
-
-
-class PermutationState(NamedTuple):
-    packed: PackedNodes
-    codes: Codes
-    plain: bool  # whether no cell is missing and no split is categorical
-    shuffles: Shuffles
-    scoring: LeafScoring
-    changes: ChangeSums
-    own: PermutationScratch
-
-
-@intrinsic
-def _add_atomically(_: Any, items: PointerType, index: types.Integer, value: types.Integer) -> Any:
-    """``items[index] += value``, where other threads may be adding too."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.atomic_rmw("add", address(context, builder, *args[:2]), args[2], "monotonic")
-
-    return types.none(items, types.int64, types.int64), emit
 
 
 @inline
-def _quantised(value: float, scale: float) -> int:
-    return int64(np.floor(value * scale + 0.5))
-
-
-@inline
-def _loss(state: PermutationState, leaf: int, target: float) -> int:
-    trees, scoring = state.packed.trees, state.scoring
-    if state.changes.n_classes == 0:
-        error = trees.value[leaf] - target
-        return _quantised(error * error, scoring.scale)
-    if scoring.hard or trees.n_entries[leaf] == 0:
-        return choose(trees.value[leaf] == target, -_quantised(1.0, scoring.scale), 0)
-    for entry in range(state.packed.first_entry[leaf], state.packed.first_entry[leaf + 1]):
-        if trees.item[entry] == target:
-            return -_quantised(trees.share[entry], scoring.scale)
-    return 0
-
-
-@inline
-def _add_vote(state: PermutationState, leaf: int, sign: int, sums: Pointer) -> None:
-    trees, scoring = state.packed.trees, state.scoring
-    if scoring.hard or trees.n_entries[leaf] == 0:
-        _add_atomically(sums, int64(trees.value[leaf]), sign * _quantised(1.0, scoring.scale))
-    else:
-        for entry in range(state.packed.first_entry[leaf], state.packed.first_entry[leaf + 1]):
-            value = _quantised(trees.share[entry], scoring.scale)
-            _add_atomically(sums, trees.item[entry], sign * value)
+def _list_out_of_bag(counts: Pointer, n_rows: int, rows: Pointer) -> int:
+    n_out = 0
+    for first in range(0, n_rows - LANES + 1, LANES):
+        is_out = load(counts, first) == 0
+        append(rows, n_out, lane_numbers() + first, is_out)
+        n_out += popcount(bits(is_out))
+    for row in range(n_rows - n_rows % LANES, n_rows):
+        rows[n_out] = row
+        n_out += counts[row] == 0
+    return n_out
 
 
 @routine
-def _add_changes(state: PermutationState, root: int, count: int) -> None:
-    """Add the change from its old leaf to its new one, for each of `count` arrivals."""
-    own, changes, value = state.own, state.changes, state.packed.trees.value
-    arrivals, sums, width = own.arrivals, changes.sums, max(changes.n_classes, 1)
-    for each in range(0, 3 * count, 3):
-        new, set_, place = root + arrivals[each], arrivals[each + 1], arrivals[each + 2]
-        old, target = root + own.leaf_at[place], own.target_at[place]
-        if changes.kind == LOSS_BY_TREE:
-            cell = own.slot[set_] * width + (int64(target) if changes.n_classes else 0)
-            sums[cell] += _loss(state, new, target) - _loss(state, old, target)
-            continue
-        line = own.slot[set_] if changes.kind == VALUES_BY_TREE else set_
-        cell = line * state.codes.n_rows + own.row_at[place]
-        if changes.kind == LOSS_BY_ROW:
-            _add_atomically(sums, cell, _loss(state, new, target) - _loss(state, old, target))
-        elif changes.n_classes == 0:
-            _add_atomically(sums, cell, _quantised(value[new] - value[old], state.scoring.scale))
-        else:
-            _add_vote(state, new, 1, sums + cell * width)
-            _add_vote(state, old, -1, sums + cell * width)
-
-
-@routine
-def _advance(state: PermutationState, root: int, n_rerouted: int) -> int:
-    """Take a few steps with every rerouted row. Returns how many are still short of a leaf."""
-    packed, codes, own, set_of = state.packed, state.codes, state.own, state.shuffles.set_of
-    limits, links = packed.nodes + (2 * root + 1), recast(packed.nodes + 2 * root, int32)
-    nodes, rows, donors, plain = own.nodes, own.rerouted_rows, own.donor_rows, state.plain
-    sets, places, arrivals = own.rerouted_sets, own.rerouted_places, own.arrivals
-    for _ in range(_STEPS):
-        for each in range(n_rerouted):
-            node = nodes[each]
-            feature = links[4 * node + 1]
-            row = choose(set_of[feature] == sets[each], donors[each], rows[each])
-            value = code_matrix.at(codes, row, feature)
-            if plain:
-                nodes[each] = links[4 * node] + (value > limits[2 * node])
-            else:
-                nodes[each] = links[4 * node] + goes_right(packed, root + node, value)
-
-    remaining = 0
-    for each in range(n_rerouted):
-        node, arrival = nodes[each], arrivals + 3 * (each - remaining)
-        nodes[remaining] = arrival[0] = node
-        sets[remaining] = arrival[1] = sets[each]
-        places[remaining] = arrival[2] = places[each]
-        rows[remaining], donors[remaining] = rows[each], donors[each]
-        remaining += links[4 * node] != node
-    _add_changes(state, root, n_rerouted - remaining)
-    return remaining
-
-
-@routine
-def _place_rows(state: PermutationState, tree: int, n_out: int) -> None:
-    """Give the rows their places and the nodes their runs. A child is numbered after its parent."""
-    own, trees = state.own, state.packed.trees
-    root, first, size = trees.node_start[tree], own.first, own.size
-    n_nodes, left = trees.node_start[tree + 1] - root, trees.left + root
-    n_splits = n_nodes >> 1
+def _find_leaves(state: PermutationState, root: int, n_nodes: int, n_out: int) -> None:
+    """Pack the tree and list its splits. Then fill in the leaf of each rank."""
+    own, left, count = state.own, state.packed.trees.left + root, 0
     for node in range(n_nodes):
-        size[node] = 0
+        own.words[node], own.size[node] = pack_node(state, root, node), 0
         # A leaf's `left` is 0, so it lands in the spare item after the last split.
-        own.splits[choose(left[node] == 0, n_splits, left[node] >> 1)] = node
+        own.splits[choose(left[node] == 0, n_nodes, left[node]) >> 1] = node
+    for at in range(0, n_out, LANES):
+        rows = load(own.rows, at)
+        walks = Walks(splat(0, int32), lane_numbers() + at, splat(UNPERMUTED, int32), rows, rows)
+        count = start_walks(state, root, count, walks, first_lanes(n_out - at))
+    while count:
+        count = advance(state, root, count)
+
+
+@routine
+def _place_rows(state: PermutationState, root: int, n_splits: int, n_out: int) -> None:
+    """Give the rows their places and the nodes their runs. A child is numbered after its parent."""
+    own, first, size = state.own, state.own.first, state.own.size
     for rank in range(n_out):
-        size[own.leaves[own.rows[rank]]] += 1
+        size[own.leaves[rank]] += 1
     for split in range(n_splits - 1, -1, -1):
         size[own.splits[split]] = size[2 * split + 1] + size[2 * split + 2]
     first[0] = 0
@@ -229,12 +94,11 @@ def _place_rows(state: PermutationState, tree: int, n_out: int) -> None:
         first[2 * split + 1] = first[own.splits[split]]
         first[2 * split + 2] = first[2 * split + 1] + size[2 * split + 1]
     for rank in range(n_out):
-        row = own.rows[rank]
-        leaf = own.leaves[row]
+        row, leaf = own.rows[rank], own.leaves[rank]
         size[leaf] -= 1  # only the sizes of splits are needed from here on
-        place = first[leaf] + size[leaf]
+        place, target = first[leaf] + size[leaf], state.scoring.targets[row]
         own.rank_at[place], own.row_at[place], own.leaf_at[place] = rank, row, leaf
-        own.target_at[place] = state.scoring.targets[row]
+        own.target_at[place], own.loss_at[place] = target, loss(state, root + leaf, target)
 
 
 @routine
@@ -247,69 +111,76 @@ def _chain_splits(state: PermutationState, tree: int) -> int:
         set_ = state.shuffles.set_of[trees.feature[root + node]]
         if (set_ != NO_SET) & (own.size[node] > 0):
             own.used[n_used] = set_
-            n_used += own.head[set_] == _NONE
+            n_used += own.head[set_] == NONE
             own.later[split], own.head[set_] = own.head[set_], split
     return n_used
 
 
 @routine
-def _draw_donors(state: PermutationState, set_: int, key: int, n_out: int) -> int:
+def _draw_donors(state: PermutationState, set_: int, feature: int, key: int, n_out: int) -> int:
     """List the rows that pass a split on the set, with their donors. Returns their number."""
-    own, count, end = state.own, 0, 0
+    own, listed, count, end = state.own, state.own.listed, 0, 0
     split = own.head[set_]
-    while split != _NONE:
+    while split != NONE:
         node = own.splits[split]
         first, size = own.first[node], own.size[node]
         if first >= end:  # otherwise it lies below the last split that was listed
             for at in range(0, size, LANES):
-                store(own.places, count + at, lane_numbers() + (first + at))
-                store(own.donors, count + at, load(own.rank_at, first + at))
+                store(listed.place, count + at, lane_numbers() + (first + at))
+                store(listed.row, count + at, load(own.row_at, first + at))
+                store(listed.donor, count + at, load(own.rank_at, first + at))
             count, end = count + size, first + size
         split = own.later[split]
     permutation = permutation_of(key, n_out, scratch(FEW, uint32))
     for at in range(0, count, LANES):
-        store(own.donors, at, shuffle(load(own.donors, at), permutation))
-        store(own.turns, at, 0)
-    for each in range(count):
-        own.donors[each] = own.rows[own.donors[each]]
+        ranks = shuffle(load(listed.donor, at), permutation)
+        store(listed.donor, at, where(first_lanes(count - at), ranks, 0))
+        store(listed.node, at, 0)
+    for at in range(0, count, LANES):
+        store(listed.donor, at, load_at(own.rows, listed.donor, at))
+    for at in range(0, count * state.single_features, LANES):
+        donors = load(listed.donor, at)
+        store(own.donor_codes, at, code_matrix.at_lanes(state.codes, donors, splat(feature, int32)))
     return count
 
 
 @routine
 def _find_turns(state: PermutationState, root: int, set_: int) -> None:
     """For each listed row, find the highest split at which its donor's cell goes the other way."""
-    own, packed, codes, plain = state.own, state.packed, state.codes, state.plain
+    own, listed = state.own, state.own.listed
     split, count, end = own.head[set_], 0, 0
-    while split != _NONE:
+    while split != NONE:
         node, left = own.splits[split], 2 * split + 1
         first, size = own.first[node], own.size[node]
         if first >= end:
             count, end = count + size, first + size
-        donors, turns = own.donors + (count - end + first), own.turns + (count - end + first)
-        feature = packed.trees.feature[root + node]
-        n_left, limit = own.first[left + 1] - first, packed.nodes[2 * (root + node) + 1]
-        for each in range(size):
-            value = code_matrix.at(codes, code_matrix.locate(codes, donors[each]), feature)
-            right = value > limit if plain else goes_right(packed, root + node, value)
-            turned = (right == (each < n_left)) & (turns[each] == 0)
-            turns[each] = choose(turned, left + right, turns[each])
+        start, n_left = count - end + first, own.first[left + 1] - first
+        nodes, words = splat(node, int32), splat(own.words[node], int64)
+        for at in range(0, size, LANES):
+            present, turns = first_lanes(size - at), load(listed.node, start + at)
+            codes = load(own.donor_codes, start + at)
+            if not state.single_features:
+                donors = where(present, load(listed.donor, start + at), 0)
+                codes = code_matrix.at_lanes(state.codes, donors, features_of(state, words))
+            child = children(state, root, nodes, words, codes)
+            is_other_way = (child == left) ^ first_lanes(n_left - at)
+            store(
+                listed.node, start + at, where(is_other_way & present & (turns == 0), child, turns)
+            )
         split = own.later[split]
 
 
 @routine
-def _reroute(state: PermutationState, root: int, set_: int, count: int, n_rerouted: int) -> int:
-    """Put the listed rows that turn into the pool. Returns how many rows it then holds."""
-    own, codes = state.own, state.codes
-    for each in range(count):
-        place, turn = own.places[each], own.turns[each]
-        own.nodes[n_rerouted], own.rerouted_sets[n_rerouted] = turn, set_
-        own.rerouted_places[n_rerouted] = place
-        own.rerouted_rows[n_rerouted] = code_matrix.locate(codes, own.row_at[place])
-        own.donor_rows[n_rerouted] = code_matrix.locate(codes, own.donors[each])
-        n_rerouted += turn != 0
-        while n_rerouted == _POOL:
-            n_rerouted = _advance(state, root, n_rerouted)
-    return n_rerouted
+def _reroute(state: PermutationState, root: int, mark: int, count: int, n_walks: int) -> int:
+    """Put the listed rows that turn into the pool. Returns how many walks it then holds."""
+    listed = state.own.listed
+    for at in range(0, count, LANES):
+        turns, places = load(listed.node, at), load(listed.place, at)
+        walks = Walks(
+            turns, places, splat(mark, int32), load(listed.row, at), load(listed.donor, at)
+        )
+        n_walks = start_walks(state, root, n_walks, walks, (turns != 0) & first_lanes(count - at))
+    return n_walks
 
 
 @kernel
@@ -319,17 +190,18 @@ def _permute_trees(
     """Add up the changes in some trees. Returns the number of slots taken."""
     state, stop = by_reference(pointers(arrays)), pointers(stop_array)
     own, changes, shuffles, n_rows = state.own, state.changes, state.shuffles, state.codes.n_rows
-    packed, width, n_slots = by_reference(state.packed), max(changes.n_classes, 1), 0
+    model, width, n_slots = state.packed.trees, max(changes.n_classes, 1), 0
     for tree in range(*trees):
-        n_out = list_out_of_bag(pointers(count_array) + tree * n_rows, n_rows, own.rows, own.leaves)
-        walk(packed, (tree, tree + 1), state.codes, state.plain, own.rows, n_out, own.leaves, 0)
-        _place_rows(state, tree, n_out)
+        root, n_nodes = model.node_start[tree], model.node_start[tree + 1] - model.node_start[tree]
+        n_out = _list_out_of_bag(pointers(count_array) + tree * n_rows, n_rows, own.rows)
+        _find_leaves(state, root, n_nodes, n_out)
+        _place_rows(state, root, n_nodes >> 1, n_out)
         if changes.kind == LOSS_BY_TREE:
             for place in range(n_out):
                 truth = int64(own.target_at[place]) if changes.n_classes else 0
                 changes.n_rows[tree * width + truth] += 1
 
-        root, n_rerouted = packed.trees.node_start[tree], 0
+        n_walks = 0
         for each in range(_chain_splits(state, tree)):
             set_ = own.used[each]
             if changes.kind <= VALUES_BY_TREE:
@@ -337,15 +209,17 @@ def _permute_trees(
                 changes.slot_tree[n_slots], changes.slot_set[n_slots] = tree, set_
                 n_slots += 1
             key = derive(uint64(shuffles.keys[tree]), shuffles.labels[set_])
+            feature = model.feature[root + own.splits[own.head[set_]]]
+            mark = feature if state.single_features else set_
             for repeat in range(shuffles.first_repeat, shuffles.first_repeat + shuffles.n_repeats):
                 if is_set(stop):
                     return n_slots
-                count = _draw_donors(state, set_, derive(key, repeat), n_out)
+                count = _draw_donors(state, set_, feature, derive(key, repeat), n_out)
                 _find_turns(state, root, set_)
-                n_rerouted = _reroute(state, root, set_, count, n_rerouted)
-            own.head[set_] = _NONE
-        while n_rerouted:
-            n_rerouted = _advance(state, root, n_rerouted)
+                n_walks = _reroute(state, root, mark, count, n_walks)
+            own.head[set_] = NONE
+        while n_walks:
+            n_walks = advance(state, root, n_walks)
     return n_slots
 
 
@@ -389,17 +263,28 @@ class ImportanceKernels(HostBackend):
     ) -> list[tuple[ChangeSums, int]]:
         """Each piece of the trees' sums, and the number of their slots that were taken."""
         model, encoded, counts, shuffles, scoring = job
-        packed, (n_trees, n_rows) = model.packed.nodes(self), counts.shape
-        codes = code_matrix.for_kernels(encoded.codes)
-        plain = model.packed.numeric and not encoded.incomplete
-        n_nodes = np.diff(model.trees.node_start).max()
+        (n_trees, n_rows), n_nodes = counts.shape, 2 * model.packed.most_splits + 1
+        feature_bits = encoded.codes.shape[1].bit_length()
+        assert FEATURE_SHIFT + feature_bits + n_nodes.bit_length() < 64, (
+            "no memory holds such a table"
+        )
+        given = (
+            model.packed.nodes_if_categorical(self),
+            model.packed.cuts,
+            feature_bits,
+            code_matrix.for_kernels(encoded.codes),
+            model.packed.numeric and not encoded.incomplete,
+            bool(np.bincount(shuffles.set_of[shuffles.set_of != NO_SET]).max(initial=0) <= 1),
+            shuffles,
+            scoring,
+        )
         counts, stop, local = np.ascontiguousarray(counts), np.zeros(1, np.uint8), threading.local()
 
         def permute_some(piece: range) -> tuple[ChangeSums, int]:
             if not hasattr(local, "own"):
-                local.own = _allocate_scratch(n_rows, n_nodes, len(shuffles.labels))
+                local.own = allocate_scratch(n_rows, n_nodes, len(shuffles.labels))
             changes = new_changes(piece)
-            state = PermutationState(packed, codes, plain, shuffles, scoring, changes, local.own)
+            state = PermutationState(*given, changes, local.own)
             return changes, _permute_trees(state, counts, (piece.start, piece.stop), stop)
 
         pieces = self.pieces(n_trees, largest=max(1, _ROWS_PER_PIECE // n_rows))

@@ -51,6 +51,12 @@ class PackedTrees:
                 self._nodes = nodes if len(self.cuts) else nodes._replace(nodes=words.view(float))
             return self._nodes
 
+    def nodes_if_categorical(self, host: HostBackend) -> PackedNodes:
+        """`nodes`, for a reader of only their levels. If no split has any, nothing is packed."""
+        none = np.empty(0, np.int64)
+        unpacked = PackedNodes(none, np.empty(0, np.uint8), self.first_entry, none, self.trees)
+        return unpacked if self.numeric else self.nodes(host)
+
     def splits(self, host: HostBackend) -> PackedSplits:
         with self._lock():
             if self._splits is None:

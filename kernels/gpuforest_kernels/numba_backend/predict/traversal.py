@@ -6,7 +6,7 @@ goes nowhere. A *walk* is one row on its way down one tree. Many walks step in t
 to mispredict, and those that have reached a leaf make room for new ones.
 
 It is the quicker for few rows: on an AVX2 CPU, `tiled_traversal` takes 1.1 times as long for one
-row of 28 features, and twice as long for one of 5,000. Importance also walks this way.
+row of 28 features, and twice as long for one of 5,000.
 """
 
 import math
@@ -106,7 +106,7 @@ def goes_right(packed: PackedNodes, node: int, value: float) -> bool:
 
 
 @routine
-def walk(
+def _walk(
     packed: PackedNodes,
     trees: tuple[int, int],
     block: DenseBlock | Codes,
@@ -152,7 +152,7 @@ def walk(
 
 
 @inline
-def list_out_of_bag(counts: Pointer, n_rows: int, rows: Pointer, leaves: Pointer) -> int:
+def _list_out_of_bag(counts: Pointer, n_rows: int, rows: Pointer, leaves: Pointer) -> int:
     """List the rows whose count is 0, and return how many. Every leaf is set to −1."""
     count = 0
     for row in range(n_rows):
@@ -181,10 +181,10 @@ def find_leaves(
     packed = by_reference(pointers(packed_arrays))
     block, rows, counts = pointers(block_arrays), pointers(row_array), pointers(count_array)
     if by_rows and not len(count_array):
-        walk(packed, trees, block, plain, rows, len(row_array), pointers(leaf_array), pitch)
+        _walk(packed, trees, block, plain, rows, len(row_array), pointers(leaf_array), pitch)
         return
     for tree in range(*trees):
         leaves, count = pointers(leaf_array) + (tree - trees[0]) * pitch, len(row_array)
         if len(count_array):
-            count = list_out_of_bag(counts + tree * pitch, block.n_rows, rows, leaves)
-        walk(packed, (tree, tree + 1), block, plain, rows, count, leaves, 0)
+            count = _list_out_of_bag(counts + tree * pitch, block.n_rows, rows, leaves)
+        _walk(packed, (tree, tree + 1), block, plain, rows, count, leaves, 0)
