@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int32, int64
+from numba import int32
 
 from ..code_matrix import CodeMatrix
 from ..compact_codes import CompactCodes
@@ -45,15 +45,14 @@ def for_kernels(matrix: CodeMatrix) -> Codes:
             True, compact_codes.for_kernels(matrix), _NO_CODES, 1, 0, n_rows, False, False, large
         )
     dense, row_step, column_step = flat(matrix.gather())
-    short_rows = column_step < row_step <= 4 * _LINE
-    is_small = len(dense) < 2**31
+    is_small, short_rows = len(dense) < 2**31, column_step < row_step <= 4 * _LINE
     prefetching = large and short_rows, large and row_step == 1
     return Codes(False, NO_COLUMNS, dense, row_step, column_step, n_rows, is_small, *prefetching)
 
 
 @inline
 def locate(codes: Codes, row: int) -> int:
-    """A row, or int64 lanes of rows, in the form that `at` and `gather_in_lanes` take."""
+    """A row, or lanes of rows, in the form that `at` and `gather_in_lanes` take."""
     return row * codes.row_step
 
 
@@ -137,8 +136,8 @@ def gather(
 
 @inline
 def gather_in_lanes(codes: Codes, rows: Pointer, size: int, columns: Lanes, out: Pointer) -> None:
-    """A `gather` of dense codes, with located rows and a column for each lane. `out` is int32."""
-    column, places = convert(columns, int64) * codes.column_step, scratch(LANES, int64)
+    """A `gather` of `is_small` codes, with located rows and a column for each lane. All are int32."""
+    column, places = columns * codes.column_step, scratch(LANES, int32)
     for each in range(size):
         store(places, 0, rows[each] + column)
         out[each] = convert(load_at(codes.dense, places, 0), int32)

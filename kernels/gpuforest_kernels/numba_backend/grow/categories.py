@@ -131,6 +131,14 @@ def _shell_sort(order: Pointer, keys: Pointer, size: int) -> None:
             order[place] = slot
 
 
+@inline
+def _is_ascending(keys: Pointer, size: int) -> bool:
+    descents = 0
+    for at in range(0, size - 1, LANES):
+        descents |= bits((load(keys, at) > load(keys, at + 1)) & first_lanes(size - 1 - at))
+    return descents == 0
+
+
 @routine
 def _order_levels(ws: Workspace, stats: Statistics, n_levels: int, by: int, cut_key: int) -> None:
     """Sort the slots into `ws.level_order` by statistic `by` per unit weight, then by level.
@@ -148,14 +156,20 @@ def _order_levels(ws: Workspace, stats: Statistics, n_levels: int, by: int, cut_
             word = reinterpret(convert(load(sums, by * pitch), float32) / weight, int32)
             key |= convert(word ^ ((word >> 31) & 0x7FFFFFFF), int64) << 16  # orders as the float
         store(keys, at, where(first_lanes(n_levels - at), key, 2**62))
+    if by == _BY_LEVEL and _is_ascending(keys, n_levels):
+        for at in range(0, n_levels, LANES):
+            store(ws.level_order, at, lane_numbers() + at)
+        return
     if n_levels > _COUNTED:
         _shell_sort(ws.level_order, keys, n_levels)
         return
-    for slot in range(n_levels):
-        rank = 0
-        for at in range(0, n_levels, LANES):
-            rank += popcount(bits(load(keys, at) < keys[slot]))
-        ws.level_order[rank] = slot
+    for at in range(0, n_levels, LANES):
+        own, ranks = load(keys, at), splat(0, int64)
+        for other in range(0, n_levels, 2):
+            ranks = where(own > keys[other], ranks + 1, ranks)
+            ranks = where(own > keys[other + 1], ranks + 1, ranks)
+        for lane in range(min(LANES, n_levels - at)):
+            ws.level_order[ranks[lane]] = at + lane
 
 
 @inline

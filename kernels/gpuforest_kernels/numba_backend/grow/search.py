@@ -98,6 +98,16 @@ def draw_group(ws: Workspace, node: Node, first: int) -> None:
 
 
 @inline
+def _is_constant(ws: Workspace, rows: Pointer, size: int, feature: int) -> bool:
+    """A quick test for the later draws, most of which cannot split either."""
+    first = code_matrix.at(ws.codes, code_matrix.locate(ws.codes, rows[0]), feature)
+    for row in range(1, min(size, LANES)):
+        if code_matrix.at(ws.codes, code_matrix.locate(ws.codes, rows[row]), feature) != first:
+            return False
+    return size <= LANES
+
+
+@inline
 def _unbeatable(ws: Workspace, stats: Statistics) -> float:
     """A gain that no later candidate can pass, where rounding leaves no doubt of it."""
     if stats.size == 2:
@@ -130,6 +140,9 @@ def best_split(ws: Workspace, node: Node, stats: Statistics) -> tuple[Split, Poi
             draw_group(ws, node, drawn + GROUP)
         elif drawn >= wanted and drawn % GROUP == 0:
             draw_group(ws, node, drawn)
+        if drawn >= wanted and _is_constant(ws, rows, node.size, ws.features[drawn % (2 * GROUP)]):
+            drawn += 1
+            continue
         n_ahead *= ws.codes.prefetch_columns and (ws.codes.is_compact or node.size < ws.sparse_size)
         best = _search_group(ws, node, stats, drawn, count, n_ahead, best)
         drawn += count

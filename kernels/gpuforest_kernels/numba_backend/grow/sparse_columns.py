@@ -26,7 +26,7 @@ from ..simd.memory import load
 from ..simd.pointers import flat, pointers, recast
 
 _SAMPLE = 128  # rows, from which sparse columns are recognised
-_MOST_STORED = 16  # of those rows, in a sparse column
+_MOST_STORED = 40  # of those rows, in a sparse column
 _SCANS_PER_GATHER = 4  # Copying a column takes a fraction of the time of gathering it.
 
 

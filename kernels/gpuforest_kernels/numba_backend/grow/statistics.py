@@ -28,6 +28,8 @@ from ..simd.memory import load, store, store_selected
 from ..simd.pointers import Pointer
 from .workspace import Node, Workspace, values_of
 
+_LONG_RUNS = 256  # rows in a node, from which most of its vectors hold one class
+
 
 class Statistics(NamedTuple):
     """The shape of a node's statistics: first any values, then weights, then any count of rows."""
@@ -128,9 +130,15 @@ def _with_count(ws: Workspace, size: int, n_sums: int) -> int:
 @inline
 def _of_classes(ws: Workspace, node: Node) -> tuple[Statistics, float, float]:
     targets, n_runs = ws.targets + node.start, 0
-    running = splat(0, int32)
+    running = passed = splat(0, int32)
     for at in range(0, node.size, LANES):
-        running = prefix_sum(_narrow_weights(ws, node, at)) + repeat_last(running)
+        weights = _narrow_weights(ws, node, at)
+        if node.size > _LONG_RUNS:
+            if at + LANES < node.size and targets[at] == targets[at + LANES]:  # no run ends here
+                passed += weights
+                continue
+            running, passed = running + total(passed), splat(0, int32)
+        running = prefix_sum(weights) + repeat_last(running)
         after = lane_numbers() + (at + 1)
         changes = load(targets, at) != load(targets, at + 1)
         last_of_run = (changes & (after < node.size)) | (after == node.size)

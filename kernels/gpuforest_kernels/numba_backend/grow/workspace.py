@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...code_matrix import DenseCodes
 from ...criteria import SQUARES
 from ...structures import (
     BUCKET_BITS,
@@ -163,8 +162,7 @@ def _suits_lanes(encoded: EncodedFeatures, targets: Targets, parameters: TreePar
     # A queued node reserves numbers for a leaf to each row. A shallow tree has no room for them.
     deep = 1 << min(parameters.max_depth, 31) >= encoded.codes.shape[0]
     usual = not (criterion.censored or targets.n_outputs or parameters.random_cuts)
-    dense = isinstance(encoded.codes, DenseCodes)
-    return squares and usual and deep and dense and (targets.n_classes <= 2 or not encoded.n_levels)
+    return squares and usual and deep and (targets.n_classes <= 2 or not encoded.n_levels)
 
 
 def _fills_lanes(n_rows: int, targets: Targets, parameters: TreeParameters) -> bool:
@@ -196,9 +194,9 @@ class WorkspaceLayout:
         n_levels = min(int(edges.n_codes[edges.categorical > 0].max(initial=0)) + 1, n_rows)
         n_levels += LANES
         n_vectors = GROUP * SMALL_NODE // LANES + CUT_VECTORS
-        in_lanes = not most_leaves and _suits_lanes(encoded, targets, parameters)
-        n_places = n_rows if len(sparse.layout) and not parameters.random_cuts else 0
         codes = code_matrix.for_kernels(encoded.codes)
+        in_lanes = codes.is_small and not most_leaves and _suits_lanes(encoded, targets, parameters)
+        n_places = n_rows if len(sparse.layout) and not parameters.random_cuts else 0
         per_cell = _ROWS_PER_COMPACT_CELL if codes.is_compact else _ROWS_PER_DENSE_CELL
         sparse_size = max(SMALL_NODE + 1, n_rows // per_cell) if n_places else n_rows + 1
         self._shared: dict[str, Any] = {

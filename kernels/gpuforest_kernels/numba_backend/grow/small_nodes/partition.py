@@ -172,7 +172,7 @@ def _split_nodes(ws: Workspace, writer: TreeWriter, words: Pointer, count: int) 
         width,
         highest(size),
         size,
-        by_lanes(scratch(LINE_CELLS, int64)),
+        by_lanes(scratch(LINE_CELLS, int32)),
         by_lanes(scratch(LINE_CELLS, int64)),
         by_lanes(scratch(LINE_CELLS, float64)),
         by_lanes(scratch(LINE_CELLS, int32)),

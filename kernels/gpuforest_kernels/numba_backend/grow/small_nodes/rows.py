@@ -11,7 +11,7 @@ from numba import float32, int32, int64
 
 from ... import code_matrix
 from ...compiling import inline
-from ...simd.lanes import LANES, Lanes, convert, splat, where
+from ...simd.lanes import LANES, Lanes, convert, reinterpret, splat, where
 from ...simd.masks import bits
 from ...simd.memory import by_lanes, load_at, store
 from ...simd.pointers import Pointer, scratch
@@ -39,7 +39,7 @@ def read_rows(ws: Workspace, nodes: QueuedNode, rows: LaneRows) -> None:
         store(places, 0, place_of(nodes, row))
         present, target = rows.size > row, load_at(ws.targets, places, 0)
         rows.located[row] = code_matrix.locate(
-            ws.codes, convert(load_at(ws.rows, places, 0), int64)
+            ws.codes, reinterpret(load_at(ws.rows, places, 0), int32)
         )
         rows.wide_weights[row] = where(present, load_at(ws.wide_weights, places, 0), 0)
         rows.targets[row] = where(present, target, rows.targets[0]) if row else target
