@@ -14,12 +14,12 @@ from tests.support.cases import Case, pick, random_case
 
 @pytest.fixture(autouse=True)
 def small_nodes_in_any_tree(monkeypatch):
-    monkeypatch.setattr(workspace, "_fills_lanes", lambda *_: True)
+    monkeypatch.setattr(workspace, "_repays_lanes", lambda *_: True)
 
 
 @pytest.mark.parametrize("seed", range(4000, 4100))
 def test_random_options(seed, monkeypatch):
-    case, rng = random_case(seed, most_trees=3), np.random.default_rng(seed)
+    case, rng = random_case(seed, most_trees=4), np.random.default_rng(seed)
     changes = {"max_leaf_nodes": None}
     if case.kind is RandomForestClassifier and case.y.max() > 1:
         changes["categorical_features"] = None

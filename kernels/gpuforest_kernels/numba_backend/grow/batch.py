@@ -90,7 +90,9 @@ class BatchGrower:
         self._most_trees = max(map(len, pieces))
 
         def add(trees: range) -> None:
-            buffer = allocate_buffer(0, self._room(1, n_rows)[1], self._most_trees, sums.shape)
+            buffer = allocate_buffer(
+                0, self._room(len(trees), n_rows)[1], self._most_trees, sums.shape
+            )
             found = self._fill(buffer, trees, WHOLE_TREE, []).decrease_sums
             with lock:
                 np.add(sums, found, out=sums)

@@ -71,20 +71,20 @@ def release_best(ws: Workspace) -> int:
 
 
 @on_demand
-def finish_best_first(ws: Workspace, writer: TreeWriter, moved: Pointer) -> int:
-    """Make leaves of the waiting splits, and renumber the drafts into `moved`. Returns how many."""
+def finish_best_first(ws: Workspace, writer: TreeWriter) -> None:
+    """Make leaves of the waiting splits, and move `ws.first_draft` to the renumbered tree."""
     for place in range(1, ws.heap[0] + 1):
         number, node = peek(ws.families + (ws.heap[2 * place + 1] >> 1) * 3 * STACK_WORDS)
         make_leaf(ws, writer, number, node)
-    stack, height, n_nodes = ws.stack, 1, 1
+    stack, height, n_nodes, start = ws.stack, 1, 1, ws.first_draft[1]
     stack[0] = stack[1] = 0  # pairs of an old number and a new one
     while height:
         height -= 1
         top = stack + 2 * height
-        draft, new = get_draft(ws.drafts + top[0], ws.draft_pitch), moved + top[1]
+        draft, new = get_draft(ws.drafts + top[0], ws.draft_pitch), ws.drafts + start + top[1]
         put_draft(new, ws.draft_pitch, draft)
         if left := draft.link >> 32:
             new[0] += (n_nodes - left) << 32
             top[0], top[1], top[2], top[3] = left + 1, n_nodes + 1, left, n_nodes
             n_nodes, height = n_nodes + 2, height + 2
-    return n_nodes
+    ws.first_draft[0], ws.first_draft[1] = start, start + n_nodes

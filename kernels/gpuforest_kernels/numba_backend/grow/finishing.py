@@ -33,11 +33,9 @@ def close_gaps(ws: Workspace, n_nodes: int) -> int:
     return count
 
 
-@routine
-def write_nodes(
-    ws: Workspace, writer: TreeWriter, drafts: Pointer, n_nodes: int, origin: int
-) -> None:
-    """Write a tree from node `origin` of the buffer on, with the thresholds of its splits."""
+@inline
+def _write_nodes(ws: Workspace, writer: TreeWriter, root: int, n_nodes: int, origin: int) -> None:
+    """Write the drafts from `root` on, with their splits' thresholds, from node `origin` on."""
     trees, cuts, nodes = writer.out.trees, writer.out.cuts, scratch(SPLIT_ROOM, int32)
     splits = NumericSplits(
         scratch(SPLIT_ROOM, int32),
@@ -47,15 +45,13 @@ def write_nodes(
     )
     lefts, count = scratch(LANES, int32), 0
     for first in range(0, n_nodes, LANES):
-        draft = get_draft(by_lanes(drafts + first), ws.draft_pitch // LANES)
+        draft = get_draft(by_lanes(ws.drafts + root + first), ws.draft_pitch // LANES)
         present, at = first_lanes(n_nodes - first), origin + first
         feature, flags = convert(draft.link, int32), convert(draft.detail >> FLAGS_SHIFT, uint8)
         store(lefts, 0, where(present, convert(draft.link >> 32, int32), 0))
-        store(
-            trees.left,
-            at,
-            load_at(ws.renumbered, lefts, 0) if ws.most_queued_rows else load(lefts, 0),
-        )
+        if ws.most_queued_rows:
+            store(lefts, 0, max(load_at(ws.renumbered, lefts, 0) - root, 0))
+        store(trees.left, at, load(lefts, 0))
         store(trees.feature, at, feature)
         store(trees.flags, at, flags)
         store(trees.n_entries, at, convert(draft.detail >> COUNT_SHIFT, uint16))
@@ -84,13 +80,11 @@ def write_nodes(
 
 
 @inline
-def write_entries(
-    ws: Workspace, writer: TreeWriter, drafts: Pointer, n_nodes: int, end: int
-) -> int:
+def _write_entries(ws: Workspace, writer: TreeWriter, root: int, n_nodes: int, end: int) -> int:
     """Copy a tree's entries into node order, from `end` on. Returns where they now end."""
     out = writer.out
-    for node in range(n_nodes):
-        detail = get_draft(drafts + node, ws.draft_pitch).detail
+    for node in range(root, root + n_nodes):
+        detail = get_draft(ws.drafts + node, ws.draft_pitch).detail
         first = detail & (1 << FLAGS_SHIFT) - 1
         for entry in range(first, first + (detail >> COUNT_SHIFT & 0xFFFF)):
             out.trees.item[end], out.trees.share[end] = out.items[entry], out.shares[entry]
@@ -98,11 +92,20 @@ def write_entries(
     return end
 
 
+@routine
+def write_tree(ws: Workspace, writer: TreeWriter, root: int, stop: int, tree: int) -> None:
+    """Make the buffer's next tree of the drafts from `root` to `stop`."""
+    trees, n_nodes = writer.out.trees, stop - root
+    origin, end = trees.node_start[tree], trees.entry_start[tree]
+    _write_nodes(ws, writer, root, n_nodes, origin)
+    if writer.n_entries[0]:
+        end = _write_entries(ws, writer, root, n_nodes, end)
+    trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, end
+
+
 @inline
-def add_decreases(
-    ws: Workspace, writer: TreeWriter, drafts: Pointer, n_nodes: int, sums: Pointer
-) -> None:
+def add_decreases(ws: Workspace, writer: TreeWriter, root: int, stop: int, sums: Pointer) -> None:
     """Add the whole part of each split's decrease to its feature's sum. A leaf adds 0."""
-    for node in range(n_nodes):
-        draft = get_draft(drafts + node, ws.draft_pitch)
+    for node in range(root, stop):
+        draft = get_draft(ws.drafts + node, ws.draft_pitch)
         sums[max(int32(draft.link), 0)] += int64(reinterpret(draft.decrease, float64) * writer.unit)

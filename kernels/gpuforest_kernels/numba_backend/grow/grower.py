@@ -2,23 +2,25 @@
 
 Depth first is also the order in which `Trees` numbers nodes. Nodes that are left to `small_nodes`,
 and all those of a tree that is grown `best_first`, come in another order and are renumbered.
+Small trees are grown in *rounds*, side by side in the workspace, so that together they have enough
+small nodes to fill the lanes.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float64, int64, uint32, uint64
+from numba import float64, int64, uint64
 
 from ...structures import MISSING_LEFT, Array, Bags, Targets
 from ..compiling import inline, kernel
 from ..randomness import derive
-from ..simd.lanes import LANES, convert, reinterpret
-from ..simd.masks import bits, popcount
-from ..simd.memory import append, load, load_at, store
+from ..simd.lanes import LANES, reinterpret
+from ..simd.memory import store
 from ..simd.pointers import Pointer, by_reference, is_set, pointers, scratch
+from .bags import read_bag
 from .best_first import finish_best_first, hold_split, release_best
 from .categories import assign_sides
-from .finishing import add_decreases, close_gaps, write_entries, write_nodes
+from .finishing import add_decreases, close_gaps, write_tree
 from .gain import impurity_decrease
 from .node_buffer import NodeBuffer
 from .partition import measure_sides, partition
@@ -60,23 +62,6 @@ WHOLE_TREE = SubtreeRoot(0, 0, 0, 0, 0, 1, 0, np.zeros((0, DEFERRED_WORDS), np.i
 
 
 @inline
-def _read_bag(ws: Workspace, order: Pointer, targets: Pointer, counts: Pointer, n_rows: int) -> int:
-    """List a bag's rows in `order`, with their counts and targets. Returns how many."""
-    rows, wide_weights, values, size = ws.rows, ws.wide_weights, ws.targets, 0
-    for at in range(0, n_rows - LANES + 1, LANES):
-        drawn = load_at(counts, order, at)
-        append(rows, size, reinterpret(load(order, at), uint32), drawn > 0)
-        append(wide_weights, size, convert(drawn, int64), drawn > 0)
-        append(values, size, load_at(targets, order, at), drawn > 0)
-        size += popcount(bits(drawn > 0))
-    for place in range(n_rows - n_rows % LANES, n_rows):
-        row = order[place]
-        rows[size], wide_weights[size], values[size] = row, counts[row], targets[row]
-        size += counts[row] > 0
-    return size
-
-
-@inline
 def _split(
     ws: Workspace, writer: TreeWriter, number: int, node: Node, first: int, extremes: Any
 ) -> tuple[float, Node, Node]:
@@ -90,7 +75,7 @@ def _split(
     split, cells = best_split(ws, node, stats)
     gain, categorical = float64(split.unadjusted_gain), ws.categorical[split.feature]
     decrease = impurity_decrease(gain, stats.weight, stats.formula, factor, scale) * node.weight
-    if not (split.gain >= 0 and decrease >= writer.least_decrease):
+    if not (split.gain >= 0 and decrease >= ws.least_decrease[0]):
         return -1.0, node, node
 
     cut, missing_left, n_levels = split.choice >> 1, split.choice & 1 == 1, 0
@@ -119,22 +104,29 @@ def _split(
 
 
 @inline
-def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Pointer) -> int:
-    """Write a tree's nodes. Returns how many, or 0 if stopped or if the entries might not fit."""
-    n_nodes, height, n_deferred = 1, 1, 0
-    push(ws.stack, 0, Node(0, root.size, root.depth, root.key, root.weight))
-    store(ws.queue_lengths, 0, 0)
-    ws.heap[0] = ws.heap[1] = writer.n_entries[0] = writer.n_entries[1] = 0
+def _grow_tree(
+    ws: Workspace, writer: TreeWriter, root: Node, n_nodes: int, subtree: SubtreeRoot, stop: Pointer
+) -> int:
+    """Write a tree's drafts after `n_nodes` others, leaving its last small nodes in their queues.
+
+    Returns the new count, or 0 if stopped or if the entries might not fit.
+    """
+    tree_weight = subtree.tree_weight or root.weight
+    ws.least_decrease[0] = ws.parameters.min_impurity_decrease * tree_weight
+    ws.least_weight[0] = ws.parameters.min_weight_fraction_leaf * tree_weight
+    push(ws.stack, n_nodes, root)
+    n_nodes, height, words = n_nodes + 1, 1, subtree.deferred
+    ws.heap[0] = ws.heap[1] = 0
     while height:
         height -= 1
         top = ws.stack + height * STACK_WORDS
         number, node = peek(top)
         if writer.n_entries[0] + node.size >= writer.room or is_set(stop):
             return 0
-        if node.size <= root.most and node.size >= root.least and number:
-            words, n_deferred = root.deferred + n_deferred * DEFERRED_WORDS, n_deferred + 1
+        if node.size <= subtree.most and node.size >= subtree.least and number:
             push(words, number, node)
-            words[STACK_WORDS], words[STACK_WORDS + 1] = n_nodes, root.tree_weight
+            words[STACK_WORDS], words[STACK_WORDS + 1] = n_nodes, tree_weight
+            words = words + DEFERRED_WORDS
             write_draft(ws, number, Draft(LEAF_LINK, 0, 0, 0, 0))  # no weight marks it as deferred
             continue
         extremes, decrease, left, right = target_range(ws, node), -1.0, node, node
@@ -157,15 +149,27 @@ def _grow_tree(ws: Workspace, writer: TreeWriter, root: SubtreeRoot, stop: Point
             n_nodes, height = n_nodes + 2, height + 2
         if height == 0 and ws.most_leaves:
             height = release_best(ws)
-    if not ws.most_queued_rows:
-        return n_nodes
-    if not grow_small_nodes(ws, writer, 1):
-        return 0
-    n_nodes = close_gaps(ws, n_nodes)
-    for each in range(n_deferred):
-        words = root.deferred + each * DEFERRED_WORDS
-        words[0], words[STACK_WORDS] = ws.renumbered[words[0]], ws.renumbered[words[STACK_WORDS]]
     return n_nodes
+
+
+@inline
+def _round_size(ws: Workspace, excluded: Pointer, n_left: int) -> int:
+    """How many of the next trees can share the queues: those that may use the same features."""
+    count = 1
+    while count < min(ws.most_trees, n_left) and excluded[count] == excluded[0]:
+        count += 1
+    return count
+
+
+@inline
+def _renumber(ws: Workspace, n_trees: int, deferred: Pointer, n_deferred: int) -> None:
+    """Close the gaps that `small_nodes` has left among the drafts of a round."""
+    close_gaps(ws, ws.first_draft[n_trees])
+    for tree in range(n_trees + 1):
+        ws.first_draft[tree] = ws.renumbered[ws.first_draft[tree]]
+    for each in range(n_deferred):
+        words = deferred + each * DEFERRED_WORDS
+        words[0], words[STACK_WORDS] = ws.renumbered[words[0]], ws.renumbered[words[STACK_WORDS]]
 
 
 @kernel
@@ -179,38 +183,41 @@ def grow_trees(
 ) -> bool:
     """Grow a tree or subtree for each bag. Returns False if stopped or out of room for entries."""
     ws, out = by_reference(pointers(workspace)), by_reference(pointers(buffer))
-    targets, bags, trees = pointers(target_arrays), pointers(bag_arrays), out.trees
-    (n_trees, n_rows), n_factors = bag_arrays.counts.shape, len(bag_arrays.factors)
-    for tree in range(n_trees):
-        root, ws.excluded[0] = pointers(root_arrays), bags.excluded[tree]
-        if root.size == 0:
-            own, counts = targets.values + bags.target[tree] * n_rows, bags.counts + tree * n_rows
-            size, weight = _read_bag(ws, targets.order, own, counts, n_rows), 0
-            factors = bags.factors + (tree * n_rows if n_factors > 1 else 0)
-            for at in range(size):
-                if n_factors:
-                    ws.wide_weights[at] *= factors[ws.rows[at]]
-                weight += ws.wide_weights[at]
-            key = int64(bags.keys[tree])
-            root = SubtreeRoot(size, 0, key, weight, weight, root.least, root.most, root.deferred)
-        origin, n_sorted = trees.node_start[tree], trees.entry_start[tree]
+    targets, bags, subtree = pointers(target_arrays), pointers(bag_arrays), pointers(root_arrays)
+    done, n_trees, n_entries = 0, len(bag_arrays.keys), scratch(2, int64)
+    while done < n_trees:
+        count, ws.excluded[0] = (
+            _round_size(ws, bags.excluded + done, n_trees - done),
+            bags.excluded[done],
+        )
         # The leaves that `finish_best_first` makes need an entry for each row at most.
-        room = len(buffer.items) - n_sorted - n_rows * (ws.most_leaves > 0)
-        least_decrease = ws.parameters.min_impurity_decrease * root.tree_weight
-        ws.least_weight[0] = ws.parameters.min_weight_fraction_leaf * root.tree_weight
-        writer = TreeWriter(out, room, scratch(2, int64), bags.unit, least_decrease)
-        n_nodes = _grow_tree(ws, writer, root, pointers(stop))
-        if n_nodes == 0:
-            return False
-        drafts = ws.drafts + 4 * ws.most_leaves
-        if ws.most_leaves:
-            n_nodes = finish_best_first(ws, writer, drafts)
-        if len(buffer.decrease_sums):
-            sums = out.decrease_sums + bags.target[tree] * buffer.decrease_sums.shape[1]
-            add_decreases(ws, writer, drafts, n_nodes, sums)
-            n_nodes = 0
-        write_nodes(ws, writer, drafts, n_nodes, origin)
-        if writer.n_entries[0]:
-            n_sorted = write_entries(ws, writer, drafts, n_nodes, n_sorted)
-        trees.node_start[tree + 1], trees.entry_start[tree + 1] = origin + n_nodes, n_sorted
+        room = (
+            len(buffer.items) - out.trees.entry_start[done] - ws.codes.n_rows * (ws.most_leaves > 0)
+        )
+        writer, start = TreeWriter(out, room, n_entries, bags.unit), 0
+        n_entries[0] = n_entries[1] = ws.first_draft[0] = 0
+        store(ws.queue_lengths, 0, 0)
+        for each in range(count):
+            root = Node(0, subtree.size, subtree.depth, subtree.key, subtree.weight)
+            if subtree.size == 0:
+                root = read_bag(ws, targets, bags, len(bag_arrays.factors), done + each, start)
+            n_drafts = _grow_tree(ws, writer, root, ws.first_draft[each], subtree, pointers(stop))
+            if n_drafts == 0:
+                return False
+            ws.first_draft[each + 1], start = n_drafts, start + root.size
+
+        if ws.most_queued_rows:
+            if not grow_small_nodes(ws, writer, 1):
+                return False
+            _renumber(ws, count, subtree.deferred, len(root_arrays.deferred))
+        elif ws.most_leaves:
+            finish_best_first(ws, writer)
+        for each in range(count):
+            first, stop_draft, tree = ws.first_draft[each], ws.first_draft[each + 1], done + each
+            if len(buffer.decrease_sums):
+                sums = out.decrease_sums + bags.target[tree] * buffer.decrease_sums.shape[1]
+                add_decreases(ws, writer, first, stop_draft, sums)
+            else:
+                write_tree(ws, writer, first, stop_draft, tree)
+        done += count
     return True

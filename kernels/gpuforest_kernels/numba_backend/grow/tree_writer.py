@@ -35,13 +35,12 @@ class Draft(NamedTuple):
 
 
 class TreeWriter(NamedTuple):
-    """Where the current tree's entries go, and what holds throughout it."""
+    """Where the entries of the current trees go."""
 
     out: NodeBuffer
-    room: int  # for its entries
+    room: int  # for those entries
     n_entries: Pointer  # two counts: those added so far, and those of the nodes written so far
     unit: float  # of the 64-bit weights
-    least_decrease: float  # in impurity, for a split to be made
 
 
 @inline

@@ -31,6 +31,7 @@ CUT_VECTORS = 4  #: Vectors of 16 cuts that an exact search holds in registers a
 N_QUEUES, QUEUED_WORDS, QUEUE_LENGTH = 4, 8, 4 * LANES
 #: Rows that `sparse_search` passes over in the time that one dense or compact cell is gathered.
 _ROWS_PER_DENSE_CELL, _ROWS_PER_COMPACT_CELL = 16, 256
+_ROUND_ROWS = 2500  # in the trees of a round, which then stay in a core's cache
 _LINE = 64  # bytes in a cache line
 
 
@@ -83,8 +84,10 @@ class Workspace(NamedTuple):
     n_eligible: int  # the length of `Candidates.features`, or 0 if all have one chance
     most_leaves: int  # in a tree that is grown `best_first`, and otherwise 0
     most_queued_rows: int  # up to which a node is left to `small_nodes`
+    most_trees: int  # in a round; see `grower`
 
     excluded: Array  # one item: the feature that the current tree may not use
+    least_decrease: Array  # one item: in impurity, for a split of the current tree to be made
     least_weight: Array  # of a leaf of the current tree, then of a side of the current node
 
     # These three have two halves. A node's rows are a run in one; `partition` moves them across.
@@ -95,6 +98,7 @@ class Workspace(NamedTuple):
     stack: Array  # of nodes that wait to be grown
     drafts: Array  # [word, node]: see `tree_writer`
     draft_pitch: int
+    first_draft: Array  # of each tree of the round, then the count of drafts
 
     # Only for `small_nodes`.
     queues: Array
@@ -159,15 +163,13 @@ def _suits_lanes(encoded: EncodedFeatures, targets: Targets, parameters: TreePar
     criterion = parameters.criterion
     two_classes = targets.n_classes == 0 or criterion.two_class_formula == SQUARES
     squares = criterion.formula == SQUARES and two_classes and not criterion.positive
-    # A queued node reserves numbers for a leaf to each row. A shallow tree has no room for them.
-    deep = 1 << min(parameters.max_depth, 31) >= encoded.codes.shape[0]
     usual = not (criterion.censored or targets.n_outputs or parameters.random_cuts)
-    return squares and usual and deep and (targets.n_classes <= 2 or not encoded.n_levels)
+    return squares and usual and (targets.n_classes <= 2 or not encoded.n_levels)
 
 
-def _fills_lanes(n_rows: int, targets: Targets, parameters: TreeParameters) -> bool:
-    """Whether a tree has small nodes enough. Classes separate early, so theirs must be large."""
-    return targets.n_classes == 0 or (n_rows >= 1024 and parameters.candidates.max_features < LANES)
+def _repays_lanes(targets: Targets, parameters: TreeParameters) -> bool:
+    """Classes separate early, and with many candidates their few small nodes gain nothing."""
+    return targets.n_classes == 0 or parameters.candidates.max_features < LANES
 
 
 class WorkspaceLayout:
@@ -186,16 +188,20 @@ class WorkspaceLayout:
         most_leaves: int,
     ) -> None:
         edges, n_rows = encoded.bin_edges, encoded.codes.shape[0]
-        half = (n_rows // LANES + 3) * LANES
+        codes = code_matrix.for_kernels(encoded.codes)
+        in_lanes = codes.is_small and not most_leaves and _suits_lanes(encoded, targets, parameters)
+        in_lanes = in_lanes and _repays_lanes(targets, parameters)
+        # The least decrease depends on the tree, which a queued node does not know.
+        in_rounds = in_lanes and not parameters.min_impurity_decrease
+        most_trees = max(_ROUND_ROWS // n_rows, 1) if in_rounds else 1
+        half = (most_trees * n_rows // LANES + 3) * LANES
         # A tree that is grown `best_first` has drafts that it does not keep, and is then moved.
-        draft_pitch = ((6 * most_leaves or 2 * n_rows) // LANES + 4 | 1) * LANES
+        draft_pitch = ((6 * most_leaves or 2 * half) // LANES + 4 | 1) * LANES
         n_stats = max(min(targets.n_classes, n_rows), targets.n_outputs + 1, 2) + 1
         has_categories = bool(edges.categorical.any())
         n_levels = min(int(edges.n_codes[edges.categorical > 0].max(initial=0)) + 1, n_rows)
         n_levels += LANES
         n_vectors = GROUP * SMALL_NODE // LANES + CUT_VECTORS
-        codes = code_matrix.for_kernels(encoded.codes)
-        in_lanes = codes.is_small and not most_leaves and _suits_lanes(encoded, targets, parameters)
         n_places = n_rows if len(sparse.layout) and not parameters.random_cuts else 0
         per_cell = _ROWS_PER_COMPACT_CELL if codes.is_compact else _ROWS_PER_DENSE_CELL
         sparse_size = max(SMALL_NODE + 1, n_rows // per_cell) if n_places else n_rows + 1
@@ -215,17 +221,20 @@ class WorkspaceLayout:
             "parameters": parameters,
             "n_eligible": len(parameters.candidates.features),
             "most_leaves": most_leaves,
-            "most_queued_rows": LANES * (in_lanes and _fills_lanes(n_rows, targets, parameters)),
+            "most_queued_rows": LANES * in_lanes,
+            "most_trees": most_trees,
             "half": half,
             "draft_pitch": draft_pitch,
         }
         own = {
             "excluded": (1, "i4"),
+            "least_decrease": (1, "f8"),
             "least_weight": (2, "f8"),
             "rows": (2 * half, "u4"),
             "wide_weights": (2 * half, "i8"),
             "targets": (2 * half, "f8"),
             "drafts": (DRAFT_WORDS * draft_pitch, "i8"),
+            "first_draft": (most_trees + 1, "i8"),
             "queues": (N_QUEUES * QUEUED_WORDS * QUEUE_LENGTH, "i8"),
             "queue_lengths": (N_QUEUES, "i4"),
             "renumbered": (2 * half, "i4"),

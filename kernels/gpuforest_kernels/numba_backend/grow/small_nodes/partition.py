@@ -197,7 +197,7 @@ def _split_nodes(ws: Workspace, writer: TreeWriter, words: Pointer, count: int) 
     decrease = impurity_decrease(gain, weight, SQUARES, statistics.factor, statistics.scale)
     decrease *= convert(nodes.weight, float64)
     taken = (1 << count) - 1
-    is_split = bits((gain >= 0) & (decrease >= writer.least_decrease)) & taken
+    is_split = bits((gain >= 0) & (decrease >= ws.least_decrease[0])) & taken
     unsplit, by_levels = taken ^ is_split, bits(measured.categorical) & is_split
     flags, details = where(missing_left, splat(MISSING_LEFT, int64), 0), scratch(LANES, int64)
     below, above = convert(measured.below, int64), convert(measured.above, int64)
