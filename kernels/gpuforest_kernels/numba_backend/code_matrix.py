@@ -136,7 +136,7 @@ def gather(
 
 @inline
 def gather_in_lanes(codes: Codes, rows: Pointer, size: int, columns: Lanes, out: Pointer) -> None:
-    """A `gather` of `is_small` codes, with located rows and a column for each lane. All are int32."""
+    """A `gather` of `is_small` codes, as int32, with located rows and a column for each lane."""
     column, places = columns * codes.column_step, scratch(LANES, int32)
     for each in range(size):
         store(places, 0, rows[each] + column)

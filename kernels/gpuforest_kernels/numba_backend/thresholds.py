@@ -35,8 +35,8 @@ class NumericSplits(NamedTuple):
 def find_cuts(edges: Edges, splits: NumericSplits, count: int, is_new: bool) -> None:
     """Move each split's `below` up to the last code that starts at or below its threshold.
 
-    If `is_new`, `below` and `above` are the codes beside the gap that the split lies in, and `value`
-    says how far across that gap. It is then replaced by the threshold.
+    If `is_new`, `below` and `above` are the codes beside the gap that the split lies in, and
+    `value` says how far across that gap. It is then replaced by the threshold.
     """
     store(splits.feature, count, splits.feature[0])
     store(splits.below, count, 0)

@@ -27,7 +27,7 @@ class ChangeSums(NamedTuple):
 
 
 class Walks(NamedTuple):
-    """Rows on their way down the tree. A `mark` is what `rerouting.marks_of` gives for their set."""
+    """Rows on their way down the tree. `mark` stands for their set: see `rerouting.marks_of`."""
 
     node: Array
     place: Array
@@ -80,19 +80,30 @@ class PermutationState(NamedTuple):
 
 
 def allocate_scratch(n_rows: int, n_nodes: int, n_sets: int) -> PermutationScratch:
-    def vectors(count: int, size: int, dtype: str = "i4") -> np.ndarray:
-        return np.zeros((count, size + 2 * LANES), dtype)  # a last vector may overhang
+    def zeros(size: int, dtype: str = "i4") -> np.ndarray:
+        return np.zeros(size + 2 * LANES, dtype)  # a last vector may overhang
+
+    def walks(size: int) -> Walks:
+        return Walks(*(zeros(size) for _ in Walks._fields))
 
     return PermutationScratch(
-        *vectors(5, n_rows),
-        *vectors(1, n_rows, "f8"),
-        *vectors(1, n_rows, "i8"),
-        *vectors(1, n_nodes, "i8"),
-        *vectors(2, n_nodes),
-        *vectors(2, n_nodes // 2),
-        *vectors(3, n_sets) + NONE,
-        Walks(*vectors(5, n_rows)),
-        *vectors(1, n_rows),
-        Walks(*vectors(5, POOL)),
-        Walks(*vectors(5, POOL)),
+        rows=zeros(n_rows),
+        leaves=zeros(n_rows),
+        rank_at=zeros(n_rows),
+        row_at=zeros(n_rows),
+        leaf_at=zeros(n_rows),
+        target_at=zeros(n_rows, "f8"),
+        loss_at=zeros(n_rows, "i8"),
+        words=zeros(n_nodes, "i8"),
+        first=zeros(n_nodes),
+        size=zeros(n_nodes),
+        splits=zeros(n_nodes // 2),
+        later=zeros(n_nodes // 2),
+        head=zeros(n_sets) + NONE,
+        slot=zeros(n_sets),
+        used=zeros(n_sets),
+        listed=walks(n_rows),
+        donor_codes=zeros(n_rows),
+        pool=walks(POOL),
+        arrivals=walks(POOL),
     )

@@ -1,8 +1,10 @@
 """From a tree's bag to the rows of its root."""
 
+from typing import Any
+
 from numba import int64, uint32
 
-from ...structures import Bags, Targets
+from ...structures import Targets
 from ..compiling import routine
 from ..simd.across import total
 from ..simd.lanes import LANES, convert, reinterpret, splat, where
@@ -13,11 +15,11 @@ from .workspace import Node, Workspace
 
 @routine
 def read_bag(
-    ws: Workspace, targets: Targets, bags: Bags, n_factors: int, tree: int, start: int
+    ws: Workspace, targets: Targets, bags: Any, n_factors: int, tree: int, start: int
 ) -> Node:
     """List the rows that a tree drew, in `Targets.order`, from `start` in the workspace.
 
-    `n_factors` is the length of `Bags.factors`.
+    `bags` are `Bags` with a `target`, and `n_factors` is the length of their `factors`.
     """
     n_rows, order, end = ws.codes.n_rows, targets.order, start
     counts, values = bags.counts + tree * n_rows, targets.values + bags.target[tree] * n_rows

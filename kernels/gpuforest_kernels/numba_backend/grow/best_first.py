@@ -83,7 +83,8 @@ def finish_best_first(ws: Workspace, writer: TreeWriter) -> None:
         top = stack + 2 * height
         draft, new = get_draft(ws.drafts + top[0], ws.draft_pitch), ws.drafts + start + top[1]
         put_draft(new, ws.draft_pitch, draft)
-        if left := draft.link >> 32:
+        left = draft.link >> 32
+        if left:
             new[0] += (n_nodes - left) << 32
             top[0], top[1], top[2], top[3] = left + 1, n_nodes + 1, left, n_nodes
             n_nodes, height = n_nodes + 2, height + 2

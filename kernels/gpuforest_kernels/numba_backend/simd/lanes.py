@@ -20,7 +20,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from .pointers import LANES, address, call, widened
 
 Lanes: TypeAlias = Any
-SameLanes = TypeVar("SameLanes", bound=Any)
+#: For a step that is compiled `on_demand`, and returns the kind of lanes that it takes.
+SameLanes: Any = TypeVar("SameLanes")  # type: ignore[misc]
 I32 = ir.IntType(32)
 _SCALARS = types.Number, types.Boolean
 

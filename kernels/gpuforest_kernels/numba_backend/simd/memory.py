@@ -83,7 +83,7 @@ def load_at(_: Any, items: PointerType, places: PointerType, index: types.Intege
         vector = context.get_value_type(lanes)(ir.Undefined)
         first = address(context, builder, args[1], args[2], LANES)
         for lane in range(LANES):
-            # Atomic, or LLVM would take a place that was just stored from its vector, which is slow.
+            # Atomic, or LLVM would take a place from the vector just stored, which is slow.
             place = builder.load_atomic(builder.gep(first, [I64(lane)]), "monotonic", place_bytes)
             place = builder.sext(place, I64)
             item = builder.load(address(context, builder, args[0], place))
