@@ -2,11 +2,12 @@
 
 import numpy as np
 from gpuforest_kernels.importance import PermutationJob
+from gpuforest_kernels.optional_kernels import OptionalKernels
 from gpuforest_kernels.protocol import Backend
 from gpuforest_kernels.structures import LEAF, Trees
 from gpuforest_kernels.trees import starts
 
-from gpuforest.forest.concordance import pairs_by_set
+from gpuforest.forest.concordance import Pairs, pairs_by_set
 from gpuforest.forest.encoded_data import EncodedData
 
 _MOST_CELLS = 1 << 19  # pairs of a tree and a set, times rows, that a thread takes at once
@@ -38,14 +39,15 @@ def concordance_losses(
     sizes, out = np.count_nonzero(is_out, axis=1), np.flatnonzero(is_out)
     first_out, row, ranks = starts(sizes), order[out % len(order)], ranks.take(out)
     codes = backend.to_host(rows.targets.values).astype(np.int32)[row]
+    count = backend.pairs_by_set if isinstance(backend, OptionalKernels) else pairs_by_set
 
     def after(pairs: slice) -> np.ndarray:
         own = sizes[tree[pairs]]
         at = np.arange(own.sum()) + (first_out[tree[pairs]] - starts(own)[:-1]).repeat(own)
         moved = change[pairs].take(row[at] + (np.arange(len(own)) * len(order)).repeat(own))
-        return pairs_by_set(codes[at], ranks[at] + moved.astype(np.int32), own).error
+        return Pairs(*count(codes[at], ranks[at] + moved.astype(np.int32), own)).error
 
-    before, step = pairs_by_set(codes, ranks, sizes).error, max(1, _MOST_CELLS // len(order))
+    before, step = Pairs(*count(codes, ranks, sizes)).error, max(1, _MOST_CELLS // len(order))
     parts = backend.map(after, [slice(first, first + step) for first in range(0, len(tree), step)])
     rise = np.nan_to_num(np.concatenate([np.empty(0), *parts]) - before[tree])
     return set_, rise, tree, ~np.isnan(before)

@@ -55,6 +55,14 @@ class OptionalKernels(ABC):
         """
 
     @abstractmethod
+    def pairs_by_set(self, codes: Array, ranks: Array, sizes: Array) -> Array:
+        """The discordant and the comparable pairs of Harrell's C, as float64[2, sets].
+
+        The sets' rows follow one another. Their int32 `codes` ascend with time, and are even for an
+        event. Their risks are int32 `ranks` from 0.
+        """
+
+    @abstractmethod
     def outlier_sums(
         self, leaf_index: LeafIndex, leaves: Array, labels: np.ndarray
     ) -> Array | None:

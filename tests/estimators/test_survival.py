@@ -5,12 +5,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from gpuforest_kernels.numba_backend.backend import NumbaBackend
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 from gpuforest import BackwardSelector, RandomSurvivalForest
 from gpuforest.forest import leaf_entries
-from gpuforest.forest.concordance import errors_of, pairs_by_row
+from gpuforest.forest.concordance import errors_of, pairs_by_row, pairs_by_set
 from tests.support.cases import assert_same_trees, bootstrap_counts, trees_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never out of bag")
@@ -65,6 +66,14 @@ def test_concordance_counts_every_pair(seed):
     found = pairs_by_row(y.to_numpy(float), risks)
     for ours, theirs in zip(found, pairs(y, risks[2])[::-1], strict=True):
         assert_allclose(ours[2], theirs.sum(axis=0) + theirs.sum(axis=1))
+
+
+@pytest.mark.parametrize("n_ranks", [1, 16, 17, 5000])
+def test_the_kernel_counts_the_same_pairs(n_ranks):
+    rng, sizes = np.random.default_rng(n_ranks), np.array([0, 1, 300, 0, 40, 2])
+    codes = np.concatenate([np.sort(rng.integers(1, 30, size, np.int32)) for size in sizes])
+    given = codes, rng.integers(n_ranks, size=len(codes), dtype=np.int32), sizes
+    assert_array_equal(NumbaBackend(1).pairs_by_set(*given), pairs_by_set(*given))
 
 
 def test_curves_are_the_means_of_the_leaves_own(backend):

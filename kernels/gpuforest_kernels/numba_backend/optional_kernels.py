@@ -10,10 +10,12 @@ from ..optional_kernels import OptionalKernels
 from ..proximity import LeafIndex
 from ..structures import Array, Bags, EncodedFeatures, PackedModel, Targets, TreeParameters, Trees
 from .compiling import read_only
+from .explain.concordance import count_pairs
 from .explain.outlier_sums import add_tree_pairs
 from .explain.partial_dependence import FRAME, partial_dependence
 from .grow.batch import BatchGrower
 from .predict.blocks import dense_block
+from .simd.lanes import LANES
 from .transpose import transpose_and_hash
 
 # The pieces of `partial_dependence` are fixed, so that its sums do not depend on the threads.
@@ -70,6 +72,13 @@ class NumbaOptionalKernels(OptionalKernels, HostBackend):
             return sums
 
         return sum(self.map(add, itertools.product(blocks, range(0, n_trees, _PIECE_TREES))))
+
+    def pairs_by_set(self, codes: Array, ranks: Array, sizes: Array) -> Array:
+        n_ranks, largest, pairs = LANES, ranks.max(initial=0), np.empty((2, len(sizes)))
+        while n_ranks <= largest:
+            n_ranks *= LANES
+        count_pairs(codes, ranks, sizes, np.empty(3 * n_ranks, np.int32), pairs)
+        return pairs
 
     def outlier_sums(
         self, leaf_index: LeafIndex, leaves: Array, labels: np.ndarray
