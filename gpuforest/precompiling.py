@@ -45,6 +45,10 @@ def _table(n_rows: int = _N_ROWS) -> tuple[np.ndarray, np.ndarray]:
     return X, X[:, 0] + X[:, 1] * X[:, 2]
 
 
+def _with_levels(X: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"number": X[:, 0], "level": pd.Categorical(X[:, 1].round())})
+
+
 def _forest(kind: str, backend: str, n_trees: int = _N_TREES, **parameters: Any) -> Any:
     parameters = {"backend": backend, "n_jobs": 1, "random_state": 0} | parameters
     return getattr(gpuforest, kind)(n_trees, **parameters)
@@ -86,13 +90,13 @@ def _explain_predictions(backend: str) -> None:
 def _grow_other_forests(backend: str) -> None:
     _check("all", backend)
     X, y = _table()
-    levels = pd.DataFrame({"number": X[:, 0], "level": pd.Categorical(X[:, 1].round())})
     survival = pd.DataFrame({"event": X[:, 3] > 0, "time": np.exp(y)})
-    _forest("ExtraTreesRegressor", backend).fit(levels, y)
+    _forest("ExtraTreesRegressor", backend).fit(_with_levels(X), y)
     forest = _forest("RandomSurvivalForest", backend).fit(X, survival)
     forest.predict(X), forest.analyze(X, survival).permutation_importance()
     _forest("RandomForestRegressor", backend).fit(X, np.c_[y, y]).predict(X)
-    _forest("RandomForestClassifier", backend, criterion="entropy").fit(X, y > 0)
+    with_gaps = np.where(X > 2, np.nan, X)
+    _forest("RandomForestClassifier", backend, criterion="entropy").fit(with_gaps, y > 0)
     _forest("RandomForestRegressor", backend, max_leaf_nodes=8).fit(X, y)
     _forest("RandomForestRegressor", backend, always_split=[0]).fit(X, y)
 
@@ -121,6 +125,9 @@ def _analyze(backend: str) -> None:
         analysis.permutation_importance()
         analysis.local_importance()
         analysis.partial_dependence(0)
+    for form in (_with_levels(X), sparse.csr_array(X * (X > 1.7))):
+        forest = _forest("RandomForestRegressor", backend).fit(form, y)
+        forest.analyze(form, y).permutation_importance()
 
 
 def _find_proximities(backend: str) -> None:

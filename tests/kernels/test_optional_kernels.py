@@ -60,7 +60,7 @@ def test_sparse_columns_with_gaps_many_values_and_weights(n_classes, least):
 @pytest.mark.parametrize("order", "CF")
 def test_stored_cells_rebuild_the_sparse_columns(order):
     rng = np.random.default_rng(0)
-    density = np.tile([0.01, 0.5, 0.01, 0, 0.02], 15)
+    density = np.tile([0.01, 0.7, 0.01, 0, 0.02], 15)
     X = np.where(rng.random((2003, 75)) < density, rng.integers(9, size=(2003, 75)), 4.0)
     backend = NumbaBackend(2)
     encoded = encode_table(backend, learn_table(X, [2]))
