@@ -31,8 +31,8 @@ BLOCK_CELLS = 2**18
 
 
 class RawCells(NamedTuple):
-    #: Gives the text at some positions: a null for what was stored as a number. None if all were.
-    text: Callable[[np.ndarray], pa.Array] | None
+    #: Gives the text at some positions. Among columns of text, a stored number gives a null.
+    text: Callable[[np.ndarray], pa.Array]
     kinds: np.ndarray
     numbers: np.ndarray  # NaN unless the cell is PLAIN.
 
@@ -42,7 +42,11 @@ class RawCells(NamedTuple):
         blank_out(numbers, missing)
         kinds = np.full(len(numbers), PLAIN, np.uint8)
         kinds[np.isnan(numbers)] = EMPTY
-        return cls(None, kinds, numbers)
+
+        def text(positions: np.ndarray) -> pa.Array:
+            return pa.array(map(number_text, numbers[positions].tolist()), pa.large_string())
+
+        return cls(text, kinds, numbers)
 
     @classmethod
     def from_text(cls, text: pa.Array, missing: Sequence[str] | None) -> Self:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuforest.io.reading.cells import GROUPING, LOCAL, has_infinity, is_number, matches
+from gpuforest.io.reading.cells import GROUPING, LOCAL, NUMBER, has_infinity, is_number, matches
 from gpuforest.io.reading.options import Decimal
 from gpuforest.io.reading.raw_table import RawTable
 
@@ -15,21 +15,19 @@ def to_numbers(table: RawTable, decimal: Decimal | None) -> np.ndarray:
     """A matrix of floats, with NaN where a cell is not a number. It may be a view of the cells."""
     values = table.gather(table.cells.numbers)
     in_doubt = decimal == "," or (decimal is None and table.semicolons)
-    if table.cells.text is not None and (in_doubt or (table.kinds_present & LOCAL).any()):
-        kinds, values = table.gather(table.cells.kinds), values.copy()
-        numeric = kinds == LOCAL if table.stores_numbers else is_number(kinds)
-        positions = (table.rows[:, None] + table.columns)[numeric]
-        values[numeric] = _convert(table, table.cells.text(positions), positions, decimal)
+    written = LOCAL if table.stores_numbers else NUMBER  # the kinds that a mark can apply to
+    if (table.kinds_present & (written if in_doubt else LOCAL)).any():
+        chosen, values = table.gather(table.cells.kinds) & written > 0, values.copy()
+        values[chosen] = _convert(table, (table.rows[:, None] + table.columns)[chosen], decimal)
     if has_infinity(values):
         place = table.place(*np.argwhere(np.isinf(values))[0])
         raise ValueError(f"{place}: the number is infinite.")
     return values
 
 
-def _convert(
-    table: RawTable, cells: pa.Array, positions: np.ndarray, decimal: Decimal | None
-) -> np.ndarray:
-    """`cells` is the text at `positions`. Each distinct text is looked at once."""
+def _convert(table: RawTable, positions: np.ndarray, decimal: Decimal | None) -> np.ndarray:
+    """The values of the cells at `positions`. Each distinct text is looked at once."""
+    cells = table.cells.text(positions)
     coded = cells.dictionary_encode()
     codes, text = coded.indices.to_numpy(), pc.replace_substring(coded.dictionary, "−", "-")
     if matches(text, f"[{GROUPING}]").any():
@@ -43,7 +41,6 @@ def _convert(
     votes = _votes(valid, np.bincount(codes))
     if len(table.names) == 1 and decimal is None and has_marks.any() and not any(votes.values()):
         # A target's "1,234" is settled by a feature's "0,5".
-        assert table.cells.text is not None
         others = table.cells.text(np.flatnonzero(is_number(table.cells.kinds))).drop_null()
         votes = _votes(_validity(others), np.ones(len(others)))
     mark: Decimal = decimal or ("," if votes[","] > votes["."] else ".")

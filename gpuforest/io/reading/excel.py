@@ -6,6 +6,9 @@ import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from gpuforest.io.reading.cells import number_text
 from gpuforest.io.reading.files import extension, first_bytes, parsing, read_bytes
@@ -13,7 +16,7 @@ from gpuforest.io.reading.header import find_table
 from gpuforest.io.reading.names import listing, not_found
 from gpuforest.io.reading.options import Options
 from gpuforest.io.reading.raw_table import RawTable
-from gpuforest.io.reading.rows import RaggedRows, Row, flatten
+from gpuforest.io.reading.rows import RaggedRows, flatten
 
 _XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"  # how the old and the new workbooks start
 _COPIES = 14  # A cell is held by calamine, as a Python object, as text and as a number.
@@ -63,12 +66,14 @@ def read_excel(path: Path, options: Options) -> RawTable | None:
         raise not_found("worksheet", name, list(sheets), path.name)
     options.limit.check_cells(path, sheets[name].height * sheets[name].width, _COPIES)
     with parsing(path, kind):
-        values = sheets[name].to_python(skip_empty_area=False)
-    rows = (Row(number, list(map(_text, row))) for number, row in enumerate(values, 1))
+        values: list[list[Any]] = sheets[name].to_python(skip_empty_area=False)
+    for row in values:
+        row[:] = map(_text, row)
+    lines, (text, widths) = np.arange(len(values)) + 1, flatten(values)
+    values.clear()
+    rows = RaggedRows.of(text, widths, lines, options.missing)
     source = f"{path.name} [{name}]" if len(sheets) > 1 else path.name
-    table = find_table(
-        source, RaggedRows.of(*flatten(rows), options.missing), options.missing, unit="row"
-    )
+    table = find_table(source, rows, options.missing, unit="row")
     return replace(table, stores_numbers=True)
 
 

@@ -7,12 +7,14 @@ import lzma
 import re
 import textwrap
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from gpuforest.io.reading.options import Options
 from gpuforest.io.reading.size import SizeLimit, TooLargeError
@@ -22,8 +24,6 @@ _BLOCK_BYTES = 2**21
 _BYTES_TO_JUDGE = 2**24
 # The memory that a text takes once it is cut into Python's strings, as a multiple of its size.
 _TEXT_COPIES = 16
-# zipfile raises RuntimeError for a password, or a method that it lacks.
-_UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 
 
 class Block(NamedTuple):
@@ -58,59 +58,51 @@ def _unpacked_blocks(path: Path, limit: SizeLimit) -> Iterator[Block]:
     """The file's bytes. Only a limit that the user set applies, since none of them is kept."""
     limit.check(path, stored := path.stat().st_size, copies=0)
     unpack, size = _UNPACK.get(path.suffix.lower(), nullcontext), 0
-    with path.open("rb") as packed:
-        try:
-            with unpack(packed) as file:
-                while data := file.read(_BLOCK_BYTES):
-                    size += len(data)
-                    limit.check(path, size, copies=0)
-                    is_known = size >= _BYTES_TO_JUDGE and stored and packed.seekable()
-                    yield Block(data, packed.tell() / stored if is_known else 1)
-        except _UNPACKING_ERRORS as error:
-            reason = _reason(error)
-            raise ValueError(f"{path.name} cannot be unpacked, or is damaged: {reason}") from error
+    with (
+        path.open("rb") as packed,
+        parsing(path, path.suffix[1:] or "text"),
+        unpack(packed) as file,
+    ):
+        while data := file.read(_BLOCK_BYTES):
+            size += len(data)
+            limit.check(path, size, copies=0)
+            is_known = size >= _BYTES_TO_JUDGE and stored and packed.seekable()
+            yield Block(data, packed.tell() / stored if is_known else 1)
 
 
 def text_blocks(path: Path, options: Options) -> Iterator[Block]:
     """The file as UTF-8, in blocks of whole lines."""
-    option = "samples_encoding" if options.is_sheet else "encoding"
-    fault = f"not {options.encoding.removesuffix('-sig')} text"
-    advice = f"Save it as UTF-8, or give its {option}, such as 'cp1252' or 'utf-16'."
     try:
         "".encode(options.encoding)
     except LookupError as error:
         raise ValueError(f"{options.encoding!r} is not a text encoding.") from error
     decoder = codecs.getincrementaldecoder(options.encoding)()
-
-    def refuse(n_blocks: int, before: bytes, why: str) -> ValueError:
-        """Lines are counted only now, since that takes a good part of the time of reading."""
-        again = _unpacked_blocks(path, options.limit) if path.is_file() else ()
-        earlier = zip(range(n_blocks), again, strict=False)
-        line = 1 + before.count(b"\n") + sum(block.data.count(b"\n") for _, block in earlier)
-        return ValueError(f"{path.name}, line {line}: {why}. {advice}")
-
-    pending: list[bytes] = []
-    number = 0
-    for number, (raw, share) in enumerate(_unpacked_blocks(path, options.limit)):
+    line, pending = 1, list[bytes]()
+    for raw, share in chain(_unpacked_blocks(path, options.limit), [Block(b"", 1)]):
         try:
-            data = decoder.decode(raw).encode()
+            data = decoder.decode(raw, final=not raw).encode()
         except UnicodeError as error:
-            before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
-            raise refuse(number, before if isinstance(before, bytes) else b"", fault) from error
-        if (position := data.find(b"\0")) >= 0:
-            raise refuse(number, data[:position], f"a NUL byte, so {fault}")
+            sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            raise _not_text(path, line + sound.count(b"\n"), options) from error
+        if (nul := data.find(b"\0")) >= 0:
+            raise _not_text(path, line + data.count(b"\n", 0, nul), options, "a NUL byte, so ")
+        line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
         # A CR at the very end may be the first half of CRLF.
         if end := (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1):
             yield Block(b"".join([*pending, memoryview(data)[:end]]), share)
             pending.clear()
         pending.append(data[end:])
-        options.limit.check(path, (len(pending) - 1) * _BLOCK_BYTES, _TEXT_COPIES)
-    try:
-        pending.append(decoder.decode(b"", final=True).encode())
-    except UnicodeError as error:
-        raise refuse(number + 1, b"", fault) from error
+        options.limit.check(path, sum(map(len, pending)), _TEXT_COPIES)
     if rest := b"".join(pending):
         yield Block(rest, 1)
+
+
+def _not_text(path: Path, line: int, options: Options, cause: str = "") -> ValueError:
+    option = "samples_encoding" if options.is_sheet else "encoding"
+    return ValueError(
+        f"{path.name}, line {line}: {cause}not {options.encoding.removesuffix('-sig')} text. "
+        f"Save it as UTF-8, or give its {option}, such as 'cp1252' or 'utf-16'."
+    )
 
 
 class TextFile:
@@ -160,12 +152,9 @@ def parsing(path: Path, kind: str, passing: type[Exception] = MemoryError) -> It
     """Report whatever a parser raises, but for `passing`, as damage to the file."""
     try:
         yield
-    except (passing, TooLargeError, MemoryError, KeyboardInterrupt, SystemExit):
+    except (passing, TooLargeError, MemoryError, GeneratorExit, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in a Rust parser is not an Exception.
-        raise ValueError(f"{path.name} is not a readable {kind} file: {_reason(error)}") from error
-
-
-def _reason(error: BaseException) -> str:
-    """A library's message may quote a good part of the file."""
-    return textwrap.shorten(str(error), 300) or type(error).__name__
+        # A library's message may quote a good part of the file.
+        reason = textwrap.shorten(str(error), 300) or type(error).__name__
+        raise ValueError(f"{path.name} is not a readable {kind} file: {reason}") from error

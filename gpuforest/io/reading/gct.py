@@ -18,15 +18,14 @@ _NULL = -666  # in version 1.3. Files of 1.2 may hold array intensities, which c
 def read_gct(file: TextFile, options: Options) -> tuple[RawTable, RawTable | None]:
     """The matrix and any sample annotations, each with a row per sample."""
     path, rows = file.path, parse_rows(file.path, file.blocks, "\t", options)
-    _, sizes, header = [*rows[:3], None, None, None][:3]
-    counts = " ".join(sizes.cells).split() if sizes else []
-    if not VERSION.match(file.start) or header is None or not _are_counts(counts, (2, 4)):
+    counts = " ".join(rows.text(1)).split() if len(rows) > 2 else []
+    if not VERSION.match(file.start) or not _are_counts(counts, (2, 4)):
         raise ValueError(
             f"{path.name} does not start as a GCT file does: #1.2 or #1.3, "
             "a line with the numbers of genes and samples, then the header."
         )
     n_genes, n_samples, n_descriptions, n_annotations = map(int, [*counts, "1", "0"][:4])
-    table = build_table(path.name, header, rows[3:])
+    table = build_table(path.name, rows[2:])
     found = len(table) - n_annotations, len(table.names) - 1 - n_descriptions
     if found != (n_genes, n_samples) or 0 in found:
         raise ValueError(

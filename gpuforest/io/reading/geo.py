@@ -21,9 +21,11 @@ _BEGIN, _END = (
 _OTHER_LINE = re.compile(rb'^(?!"?!Sample_).+', re.M)
 
 
-def read_geo(file: TextFile, options: Options) -> tuple[RawTable, RawTable]:
-    """The expression values and the samples' annotations, each with a row per sample."""
-    table, sheet = _read_matrix(file, options), read_geo_samples(file, options)
+def read_geo(file: TextFile, options: Options) -> tuple[RawTable, RawTable | None]:
+    """The values and the annotations, each with a row per sample. A sheet is only the latter."""
+    if options.is_sheet:
+        return _read_samples(file, options), None
+    table, sheet = _read_matrix(file, options), _read_samples(file, options)
     if not sheet.ids.equals(table.ids):
         raise ValueError(f"{sheet.source}: its table and its annotations list different samples.")
     return table, sheet
@@ -51,11 +53,11 @@ def _read_matrix(file: TextFile, options: Options) -> RawTable:
             f"The expression table in {name} is empty, as is usual for RNA-seq. Download the "
             "counts from the series' supplementary files, and give this file as the sample sheet."
         )
-    table = build_table(name, next(iter(rows)), rows[1:])
+    table = build_table(name, rows)
     return transpose(table, 0, range(1, len(table.names)))
 
 
-def read_geo_samples(file: TextFile, options: Options) -> RawTable:
+def _read_samples(file: TextFile, options: Options) -> RawTable:
     """The !Sample_ lines as a sample sheet, with a column for each field and characteristic."""
 
     def blocks() -> Iterator[Block]:
@@ -64,14 +66,15 @@ def read_geo_samples(file: TextFile, options: Options) -> RawTable:
             if _BEGIN.search(data):
                 return
 
-    path, rows = file.path, list(parse_rows(file.path, blocks, "\t", options.for_sheet()))
-    accessions = next((row for row in rows if row.cells[0] == "!Sample_geo_accession"), None)
-    ids = list(filter(None, accessions.cells[1:])) if accessions else []
+    path, parsed = file.path, parse_rows(file.path, blocks, "\t", options.for_sheet())
+    rows = [parsed.text(i) for i in range(len(parsed))]
+    accessions = next((row for row in rows if row[0] == "!Sample_geo_accession"), [])
+    ids = list(filter(None, accessions[1:]))
     if not ids:
         raise ValueError(f"{path.name} has no !Sample_geo_accession line.")
     columns: dict[str, list[str]] = {}
     spellings: dict[str, str] = {}
-    for line, (label, *values) in rows:
+    for line, (label, *values) in zip(parsed.lines, rows, strict=True):
         if len(values) < len(ids) or any(values[len(ids) :]):
             raise ValueError(
                 f"{path.name}, line {line} has {len(values):,} values for {len(ids):,} samples."

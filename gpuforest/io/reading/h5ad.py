@@ -94,7 +94,7 @@ def _receive(path: Path, worker: _Worker, options: Options) -> tuple[RawTable, R
         values.check_format(full_check=True)  # SciPy's loops trust the indices.
     known: dict[str, Any] = {"id_name": "", "orientation": "samples-in-rows"}
     table = matrix_table(path.name, values, ids, names, symbols, options, **known)
-    known = {"categories": frozenset(categories), "na": "text"}
+    known = {"categories": frozenset(categories), "na": "text", "stores_numbers": True}
     sheet = RawTable.from_columns(path.name, columns.items(), options.missing, **known)
     return table, sheet if columns else None
 

@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuforest.data.labelled import LabelledMatrix
-from gpuforest.io.reading.cells import BLOCK_CELLS, EMPTY, WORD, RawCells, number_text
-from gpuforest.io.reading.names import find_named, listing
+from gpuforest.io.reading.cells import BLOCK_CELLS, EMPTY, WORD, RawCells
+from gpuforest.io.reading.names import find_named, listing, repeated
 from gpuforest.io.reading.options import Orientation
 
 Positions = Sequence[int] | np.ndarray
@@ -86,8 +86,10 @@ class RawTable:
         rows, columns = np.arange(len(ids)) * (width if is_array else 1), np.arange(width)
         rest["symbols"] = None if symbols is None else pd.Series(symbols)
         rest["ids"] = _sample_index(source, ids).rename(rest.get("id_name") or None)
-        matrix = None if is_array else values
-        return cls(source, names, cells, rows, columns, locate, matrix, is_matrix=True, **rest)
+        rest |= {"is_matrix": True, "stores_numbers": True}
+        return cls(
+            source, names, cells, rows, columns, locate, None if is_array else values, **rest
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -108,9 +110,8 @@ class RawTable:
     @property
     def axis(self) -> str:
         """What a column of this table is in the file."""
-        return (
-            "row" if self.orientation == "samples-in-columns" and self.ids is not None else "column"
-        )
+        is_transposed = self.orientation == "samples-in-columns" and self.ids is not None
+        return "row" if is_transposed else "column"
 
     def gather(self, flat: np.ndarray) -> np.ndarray:
         """This table's part of one of the arrays of `cells`, as a matrix. It may be a view."""
@@ -157,9 +158,6 @@ class RawTable:
 
     def arrow_text(self, j: int) -> pa.Array:
         positions = self.rows + self.columns[j]
-        if self.cells.text is None:
-            numbers = self.cells.numbers[positions].tolist()
-            return pa.array(map(number_text, numbers), pa.large_string())
         text = self.cells.text(positions)
         if not text.null_count:
             return text
@@ -231,10 +229,9 @@ class Column(NamedTuple):
 
 
 def _sample_index(source: str, ids: Sequence[str]) -> pd.Index:
-    if not (index := pd.Index(ids)).is_unique:
-        repeats = index[index.duplicated()].unique()
+    if repeats := repeated(ids):
         raise ValueError(f"{source}: sample IDs are repeated: {listing(repeats)}.")
-    return index
+    return pd.Index(ids)
 
 
 def _step(offsets: np.ndarray) -> int:

@@ -1,8 +1,8 @@
 """The rows of a text file or a worksheet, of any widths, over one flat array of cells."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,29 +10,14 @@ import pyarrow.compute as pc
 
 from gpuforest.io.reading.cells import EMPTY, PLAIN, RawCells, matches
 
-_BATCH_CELLS = 2**16  # At most about this many cells are Python strings at one time.
 #: The fields of `RaggedRows` that have an entry for each row.
 ROW_FIELDS = "lines", "starts", "widths", "filled_widths"
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-def flatten(rows: Iterable[Row]) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """All the cells, trimmed, in one array, with each row's line number and number of cells."""
-    lines, widths, batches = [], [], []
-    batch: list[str] = []
-    for line, cells in rows:
-        lines.append(line)
-        widths.append(len(cells))
-        batch += cells
-        if len(batch) >= _BATCH_CELLS:
-            batches.append(pa.array(batch, pa.large_string()))
-            batch = []
-    text = pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])
-    return pc.utf8_trim_whitespace(text), np.array(lines, np.int64), np.array(widths, np.int64)
+def flatten(rows: list[list[str]]) -> tuple[pa.Array, np.ndarray]:
+    """All the cells, trimmed, in one array, and the number of cells in each row."""
+    nested = pa.array(rows, pa.large_list(pa.large_string()))
+    return pc.utf8_trim_whitespace(nested.values), np.diff(nested.offsets)
 
 
 @dataclass(frozen=True)
@@ -47,9 +32,9 @@ class RaggedRows:
 
     @classmethod
     def of(
-        cls, text: pa.Array, lines: np.ndarray, widths: np.ndarray, missing: Sequence[str] | None
+        cls, text: pa.Array, widths: np.ndarray, lines: np.ndarray, missing: Sequence[str] | None
     ) -> Self:
-        """From what `flatten` gives."""
+        """From what `flatten` gives, and the line numbers."""
         ends = np.cumsum(widths)
         starts, filled_widths = ends - widths, widths
         cells = RawCells.from_text(text, missing)
@@ -63,24 +48,16 @@ class RaggedRows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __iter__(self) -> Iterator[Row]:
-        for line, start, width in zip(self.lines, self.starts, self.widths, strict=True):
-            text = self._text(np.arange(start, start + width))
-            yield Row(int(line), text.to_numpy(zero_copy_only=False).tolist())
+    def text(self, i: int, most: float = np.inf) -> list[str]:
+        """The cells of a row, or at `most` so many first ones."""
+        positions = self.starts[i] + np.arange(min(self.widths[i], most))
+        return self.cells.text(positions).to_numpy(zero_copy_only=False).tolist()
 
     def __getitem__(self, part: slice) -> Self:
         return replace(self, **{name: getattr(self, name)[part] for name in ROW_FIELDS})
 
-    def cut_to(self, width: int) -> list[Row]:
-        """The first cells of each row."""
-        return list(replace(self, widths=np.minimum(self.widths, width)))
-
     def starting_with(self, pattern: str) -> np.ndarray:
         """Which rows have a first cell that is not a plain number and matches the pattern."""
         found = self.cells.kinds[self.starts] != PLAIN
-        found[found] = matches(self._text(self.starts[found]), f"^{pattern}")
+        found[found] = matches(self.cells.text(self.starts[found]), f"^{pattern}")
         return found
-
-    def _text(self, positions: np.ndarray) -> pa.Array:
-        assert self.cells.text is not None
-        return self.cells.text(positions)

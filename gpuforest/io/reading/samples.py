@@ -49,12 +49,12 @@ class Samples(NamedTuple):
 def load_samples(
     path: Path, sheet_path: Path | None, targets: Sequence[str], options: Options
 ) -> Samples:
-    stored, annotations = formats.load_data(path, options)
+    stored, annotations = formats.load(path, options)
     sheet, id_column, orientation = None, stored.find(options.id_column), stored.orientation
     if sheet_path is not None and extension(sheet_path) == ".cls":
         orientation = orientation or "samples-in-columns"  # by convention, as CLS has no IDs
     elif sheet_path is not None:
-        sheet = formats.load_sheet(sheet_path, options.for_sheet())
+        sheet, _ = formats.load(sheet_path, options.for_sheet())
         id_column, k = find_link(stored, sheet, options)
         sheet = with_ids(sheet, k)
         orientation = "samples-in-columns" if id_column is None else "samples-in-rows"

@@ -1,7 +1,6 @@
 """Cutting a block of delimited lines into cells."""
 
 import csv
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from gpuforest.io.reading.cells import matches
 from gpuforest.io.reading.formulas import unescape_formula
-from gpuforest.io.reading.rows import Row, flatten
+from gpuforest.io.reading.rows import flatten
 
 _NEWLINE, _SPACE, _QUOTE = b'\n "'
 
@@ -26,16 +25,14 @@ class QuoteError(Exception):
 
 class Split(NamedTuple):
     text: pa.Array  # every cell, trimmed
-    lines: np.ndarray  # on which the rows start, counting from 1
     widths: np.ndarray
+    lines: np.ndarray  # on which the rows start, counting from 1
     n_lines: int
 
 
 def split(data: bytes, separator: str, escaped: bool) -> Split:
     """With `escaped`, undo `escape_formula` on each cell."""
-    if (cells := _cut(data, separator)) is None:
-        lines = data.splitlines(keepends=True)  # As bytes, they break only at CR and LF.
-        cells = Split(*flatten(_parse(lines, separator)), len(lines))
+    cells = _cut(data, separator) or _parse(data, separator)
     if not escaped or b"'" not in data:
         return cells
     marked = pc.starts_with(cells.text, "'")
@@ -70,16 +67,17 @@ def _cut(data: bytes, separator: str) -> Split | None:
     if (content.view(np.int8) <= _SPACE).any():  # which takes in all that is not ASCII
         text = pc.utf8_trim_whitespace(text)
     widths = np.diff(np.flatnonzero(ends_line), prepend=-1)
-    return Split(text, np.arange(len(widths)) + 1, widths, len(widths))
+    return Split(text, widths, np.arange(len(widths)) + 1, len(widths))
 
 
-def _parse(lines: list[bytes], separator: str) -> Iterator[Row]:
-    text = map(bytes.decode, lines)
+def _parse(data: bytes, separator: str) -> Split:
+    text = map(bytes.decode, data.splitlines(keepends=True))  # Bytes break only at CR and LF.
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+    rows, lines = [], [1]
     try:
         for cells in reader:
-            yield Row(line, cells)
-            line = reader.line_num + 1
+            rows.append(cells)
+            lines.append(reader.line_num + 1)
     except csv.Error as error:
-        raise QuoteError(line, str(error)) from error
+        raise QuoteError(lines[-1], str(error)) from error
+    return Split(*flatten(rows), np.array(lines[:-1], np.int64), reader.line_num)

@@ -136,8 +136,8 @@ class _Parser:
     columns: np.ndarray | None = None  # whose text is kept, as chosen from the first block
 
     def __call__(self, data: bytes, is_head: bool) -> _Piece:
-        text, lines, widths, n_lines = self.cut(data)
-        rows = RaggedRows.of(text, lines, widths, self.options.missing)
+        text, widths, lines, n_lines = self.cut(data)
+        rows = RaggedRows.of(text, widths, lines, self.options.missing)
         if is_head or self.keeps_all:
             return _Piece(rows, n_lines, np.arange(len(text)), text, is_head)
         keep = rows.cells.kinds != PLAIN

@@ -169,15 +169,15 @@ UNASSIGNED_READS = re.compile(
 def recognise(rows: RaggedRows) -> tuple[Tool, RaggedRows] | None:
     """The tool that wrote these rows, and its table from the header on."""
     probe = rows[:_PROBE_ROWS]
-    firsts = probe.cut_to(_PROBE_CELLS)
-    lines = ["", *("\t".join([*row.cells, ""]) for row in firsts), ""]
+    firsts = [probe.text(i, _PROBE_CELLS) for i in range(len(probe))]
+    lines = ["", *("\t".join([*cells, ""]) for cells in firsts), ""]
     for tool in TOOLS:
         if tool.last and not rows[-1:].starting_with(tool.last).any():
             continue
         for i in range(len(probe)):
             if all(map(re.match, (tool.above, tool.header, tool.below), lines[i : i + 3])):
                 table = rows[i:]
-                if any(name.startswith(tool.has) for name in next(iter(table)).cells):
+                if any(name.startswith(tool.has) for name in table.text(0)):
                     return tool, _until(tool.end, table)
     return None
 

@@ -85,3 +85,9 @@ def test_row_numbers_join_only_a_sheet_that_has_no_ids(read):
     assert read(text, sheet=sheet(range(30)), target="y").y.iloc[7] == "of 7"
     with pytest.raises(ValueError, match="share no sample IDs"):
         read(text, sheet=sheet(ORDER, library=[f"s{i}" for i in ORDER]), target="y")
+
+
+@pytest.mark.parametrize("name", ["x.gct", "x.h5ad", "x.bed", "matrix.mtx.gz"])
+def test_a_matrix_given_as_the_sheet(read, write, name):
+    with pytest.raises(ValueError, match=f"{name} is not a sample sheet"):
+        read("id,y\na,u\n", samples=write(b"\0", name))

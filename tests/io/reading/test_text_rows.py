@@ -77,6 +77,11 @@ def test_a_fault_far_down_is_located(read, monkeypatch, cell, message):
         read(b"a,b\n" + b"1.5,2\n" * 30 + cell + b"1,2\n3,4\n")
 
 
+def test_a_file_that_ends_inside_a_letter(read):
+    with pytest.raises(ValueError, match="line 3: not utf-8"):
+        read("a,b\n1,é\n2,é".encode()[:-1])
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
 def test_a_pipe_is_read_once(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
