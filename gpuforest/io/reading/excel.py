@@ -6,7 +6,6 @@ import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -66,12 +65,9 @@ def read_excel(path: Path, options: Options) -> RawTable | None:
         raise not_found("worksheet", name, list(sheets), path.name)
     options.limit.check_cells(path, sheets[name].height * sheets[name].width, _COPIES)
     with parsing(path, kind):
-        values: list[list[Any]] = sheets[name].to_python(skip_empty_area=False)
-    for row in values:
-        row[:] = map(_text, row)
-    lines, (text, widths) = np.arange(len(values)) + 1, flatten(values)
-    values.clear()
-    rows = RaggedRows.of(text, widths, lines, options.missing)
+        values = sheets[name].to_python(skip_empty_area=False)
+    text, widths = flatten(list(map(_text, row)) for row in values)
+    rows = RaggedRows.of(text, widths, np.arange(len(values)) + 1, options.missing)
     source = f"{path.name} [{name}]" if len(sheets) > 1 else path.name
     table = find_table(source, rows, options.missing, unit="row")
     return replace(table, stores_numbers=True)

@@ -1,7 +1,6 @@
 """Choosing the columns that are features: all that have no other role, or those of a model."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,22 +36,17 @@ def feature_columns(table: RawTable, covariates: list[str], options: Options) ->
         raise ValueError(f"{table.source} has no features.")
     if 2 * len(dates := list(filter(_EXCEL_DATE.fullmatch, table.names))) < len(table.names):
         table = table.noting("Names that look like dates, as Excel makes of SEPT2 or MARCH1", dates)
-    as_written = table.names
-    if repeats := repeated(table.names):
-        table = table.noting("Repeated names, numbered .1, .2, ...", repeats)
-        table = replace(table, names=make_unique(table.names))
+    table = table.noting("Repeated names, numbered .1, .2, ...", repeats := repeated(table.names))
+    numbered = replace(table, names=make_unique(table.names)) if repeats else table
     if options.features is None:
-        return table
-    return _match_features(table, as_written, options.features, covariates, options)
+        return numbered
+    return _match_features(numbered, table.names, covariates, options)
 
 
 def _match_features(
-    table: RawTable,
-    as_written: list[str],
-    model: Sequence[str],
-    covariates: list[str],
-    options: Options,
+    table: RawTable, as_written: list[str], covariates: list[str], options: Options
 ) -> RawTable:
+    model = options.features or ()
     features = [name for name in model if name not in covariates]
     pairs = pair(features, table.names)
     absent = [name for i, name in enumerate(features) if i not in pairs]

@@ -89,7 +89,7 @@ def _kinds(table: RawTable, j: int, texts: list[str], codes: np.ndarray) -> np.n
 
 
 def not_a_number(table: RawTable, j: int, context: str, advice: str = "") -> ValueError:
-    i = int((table.column_kinds(j) == WORD).argmax())
+    i = int((table.column_kinds(j) == (WORD if table.has_words(j) else MARKER)).argmax())
     if table.axis == "row":
         advice = f" If the column {table.ids[i]!r} is not a sample, name it in ignore.{advice}"
     return ValueError(

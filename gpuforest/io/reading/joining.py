@@ -1,6 +1,7 @@
 """Finding where a table and its sample sheet have the same sample IDs."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from gpuforest.io.reading.identifiers import (
     GENERATED_HEADING,
@@ -21,16 +22,12 @@ _FAR_LONGER = 100
 _ADVICE = "Name the column of IDs with id_column; '' names the row names."
 
 
-class Link(NamedTuple):
-    """Where the data's IDs may be, and a column of the sheet that may have the same IDs."""
+@dataclass(order=True)
+class _Link:
+    """A way to join the files. The greatest wins, so the earlier evidence counts for more."""
 
-    data_column: int | None  # None for the header, or for the IDs that a format fixes
-    sheet_column: int
-
-
-class _Evidence(NamedTuple):
-    """How well a `Link` is supported. The greatest tuple wins, so earlier fields count for more."""
-
+    data_column: int | None = field(compare=False)  # None for the header, or a format's own IDs
+    sheet_column: int = field(compare=False)
     are_ids: bool  # The data's names look like IDs, even before they are compared with the sheet.
     are_text: bool  # Text does not match by chance, as whole numbers do.
     same_heading: bool
@@ -38,58 +35,56 @@ class _Evidence(NamedTuple):
     trust: int
 
 
-def find_link(table: RawTable, sheet: RawTable, options: Options) -> Link:
-    """Find the column or header of the data, and the column of the sheet, that best share IDs."""
+def find_link(table: RawTable, sheet: RawTable, options: Options) -> tuple[int | None, int]:
+    """The column of the data (None for its header) and that of the sheet that best share IDs."""
     places = _places_of_ids(table, sheet, options)
-    keyed = set(range(len(sheet.names))) - find_named(options.outcomes, sheet.names)
-    if (named := sheet.find(options.id_column)) is not None:
-        keyed = {named}
-    weighed: dict[Link, _Evidence] = {}
-    for j, are_ids in places.items():
-        names, heading = _names_at(table, j), "" if j is None else table.names[j]
-        weighed |= {Link(j, k): _weigh(names, heading, are_ids, sheet, k) for k in sorted(keyed)}
-    if not (most := max((each.n_shared for each in weighed.values()), default=0)):
+    links = list(_links(table, places, sheet, options))
+    if not (most := max((link.n_shared for link in links), default=0)):
         seen = "; ".join(listing(_names_at(table, j), 3) for j in places) or "no IDs"
         raise ValueError(
             f"{sheet.source} and {table.source} share no sample IDs. The sheet has "
             f"{listing(sheet.text(0), 3)}, and the data has {seen}. {_ADVICE}"
         )
-    close = [link for link, e in weighed.items() if 2 * e.n_shared > most or e.same_heading]
-    chosen = max(close, key=weighed.__getitem__)
-    if len({link.data_column is None for link in close if weighed[link] == weighed[chosen]}) > 1:
+    close = [link for link in links if 2 * link.n_shared > most or link.same_heading]
+    best = max(close)
+    if len({link.data_column is None for link in close if link == best}) > 1:
         raise undecided(table, f"The IDs of {sheet.source} match both.")
-    _check_rivals(sheet, chosen, close, weighed)
-    return chosen
+    _check_rivals(sheet, best, close, links)
+    return best.data_column, best.sheet_column
 
 
-def _weigh(names: list[str], heading: str, are_ids: bool, sheet: RawTable, k: int) -> _Evidence:
-    keys = sheet.distinct(k)[0]
-    shared = [keys[i] for i in pair(keys, names)]
-    is_sound = bool(shared) and len(keys) == len(sheet)
-    are_text = is_sound and not all(map(str.isdecimal, shared))
-    same_heading = not GENERATED_HEADING.fullmatch(heading) and k in find_named(
-        [heading], sheet.names
-    )
-    trust = _NAMED_AS_ID if is_id_name(sheet.names[k]) else _ANY_COLUMN
-    trust = _ROW_NUMBERS if counts_rows(sheet, k) else trust
-    return _Evidence(are_ids, are_text, is_sound and same_heading, len(shared), trust)
+def _links(
+    table: RawTable, places: dict[int | None, bool], sheet: RawTable, options: Options
+) -> Iterator[_Link]:
+    """Each of the data's `places`, weighed against each column that may hold the sheet's IDs."""
+    named, outcomes = sheet.find(options.id_column), find_named(options.outcomes, sheet.names)
+    tried = [k for k in range(len(sheet.names)) if k not in outcomes] if named is None else [named]
+    for j, are_ids in places.items():
+        names, heading = _names_at(table, j), "" if j is None else table.names[j]
+        alike = () if GENERATED_HEADING.fullmatch(heading) else find_named([heading], sheet.names)
+        for k in tried:
+            keys = sheet.distinct(k)[0]
+            shared = [keys[i] for i in pair(keys, names)]
+            is_sound = bool(shared) and len(keys) == len(sheet)
+            are_text = is_sound and not all(map(str.isdecimal, shared))
+            trust = _NAMED_AS_ID if is_id_name(sheet.names[k]) else _ANY_COLUMN
+            trust = _ROW_NUMBERS if counts_rows(sheet, k) else trust
+            yield _Link(j, k, are_ids, are_text, is_sound and k in alike, len(shared), trust)
 
 
-def _check_rivals(
-    sheet: RawTable, chosen: Link, close: list[Link], weighed: dict[Link, _Evidence]
-) -> None:
+def _check_rivals(sheet: RawTable, best: _Link, close: list[_Link], links: list[_Link]) -> None:
     """Refuse a link if another column of the sheet fits as well, or looks more like the IDs."""
-    best, keys = weighed[chosen], sheet.text(chosen.sheet_column)
+    keys = sheet.text(best.sheet_column)
     may_be_chance = not best.same_heading and any(map(str.isdecimal, keys))
     is_weak = best.trust == _ROW_NUMBERS or best.n_shared < len(keys)
-    for link, other in weighed.items():
-        k, has_claim = link.sheet_column, link in close or (is_weak and other.trust == _NAMED_AS_ID)
-        is_as_good = other == best and set(sheet.text(k)) == set(keys)
-        is_likelier = may_be_chance and has_claim and other.trust > best.trust
+    for link in links:
+        k, has_claim = link.sheet_column, link in close or (is_weak and link.trust == _NAMED_AS_ID)
+        is_as_good = link == best and set(sheet.text(k)) == set(keys)
+        is_likelier = may_be_chance and has_claim and link.trust > best.trust
         if (is_as_good or is_likelier) and sheet.is_distinct(k) and sheet.text(k) != keys:
             raise ValueError(
                 f"In {sheet.source}, {best.n_shared:,} sample IDs match "
-                f"{describe_column(sheet.names[chosen.sheet_column])}, which may be chance, since "
+                f"{describe_column(sheet.names[best.sheet_column])}, which may be chance, since "
                 f"the IDs could as well be {describe_column(sheet.names[k])}. {_ADVICE}"
             )
 
@@ -101,7 +96,7 @@ def _names_at(table: RawTable, j: int | None) -> list[str]:
 
 
 def _places_of_ids(table: RawTable, sheet: RawTable, options: Options) -> dict[int | None, bool]:
-    """Each `Link.data_column` that is worth trying, and whether it looks like IDs by itself."""
+    """Each `_Link.data_column` that is worth trying, and whether it looks like IDs by itself."""
     header: dict[int | None, bool] = {None: True}
     if table.ids is not None or options.orientation == "samples-in-columns":
         return header

@@ -134,6 +134,5 @@ def make_unique(names: Sequence[str]) -> list[str]:
             last_number[name] += 1
             unique = f"{name}.{last_number[name]}"
         last_number.setdefault(name, 0)
-        used.add(unique)
         result.append(unique)
     return result

@@ -24,7 +24,7 @@ from gpuforest.io.reading.spellings import Spellings
 from gpuforest.io.reading.subjects import shared_values_note
 from gpuforest.io.reading.survival import read_survival
 from gpuforest.io.reading.symbols import symbols_of
-from gpuforest.io.reading.target import marker_classes, read_labels, read_target, unlabelled
+from gpuforest.io.reading.target import read_labels, read_target, unlabelled
 
 
 class DatasetReader:
@@ -94,7 +94,7 @@ def _assemble(loaded: Samples, options: Options) -> Dataset:
     y = task = None
     if "target" in roles:
         y, task = read_target(roles["target"], spellings, options)
-        if markers := marker_classes(roles["target"]):
+        if markers := sorted(set(y[roles["target"].table.column_kinds(0) == MARKER])):
             notes.append(f"Kept as classes, not taken as missing: {listing(markers)}.")
     elif "time" in roles:
         y, more = read_survival(roles["time"], roles["event"], options)

@@ -1,6 +1,6 @@
 """The rows of a text file or a worksheet, of any widths, over one flat array of cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,14 +10,22 @@ import pyarrow.compute as pc
 
 from gpuforest.io.reading.cells import EMPTY, PLAIN, RawCells, matches
 
+_BATCH_CELLS = 2**16  # At most about this many cells are Python strings at one time.
 #: The fields of `RaggedRows` that have an entry for each row.
 ROW_FIELDS = "lines", "starts", "widths", "filled_widths"
 
 
-def flatten(rows: list[list[str]]) -> tuple[pa.Array, np.ndarray]:
+def flatten(rows: Iterable[list[str]]) -> tuple[pa.Array, np.ndarray]:
     """All the cells, trimmed, in one array, and the number of cells in each row."""
-    nested = pa.array(rows, pa.large_list(pa.large_string()))
-    return pc.utf8_trim_whitespace(nested.values), np.diff(nested.offsets)
+    widths, batches, batch = [], [], list[str]()
+    for cells in rows:
+        widths.append(len(cells))
+        batch += cells
+        if len(batch) >= _BATCH_CELLS:
+            batches.append(pa.array(batch, pa.large_string()))
+            batch = []
+    text = pa.concat_arrays([*batches, pa.array(batch, pa.large_string())])
+    return pc.utf8_trim_whitespace(text), np.array(widths, np.int64)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gpuforest.io.reading.names import listing
 from gpuforest.io.reading.options import Options
@@ -28,10 +27,6 @@ class TextColumn(NamedTuple):
         levels = tuple(sorted(set(filter(None, texts))))
         numbers: dict[str | None, int] = {level: number for number, level in enumerate(levels)}
         return cls(levels, np.array([numbers.get(text, -1) for text in texts], np.int32)[codes])
-
-    def series(self, name: str) -> pd.Series:
-        """The cells as a series of text. None of them may be missing."""
-        return pd.Series(pd.Index(self.levels).take(self.codes), name=name)
 
 
 class Spellings:

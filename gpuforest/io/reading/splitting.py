@@ -1,6 +1,7 @@
 """Cutting a block of delimited lines into cells."""
 
 import csv
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -73,11 +74,14 @@ def _cut(data: bytes, separator: str) -> Split | None:
 def _parse(data: bytes, separator: str) -> Split:
     text = map(bytes.decode, data.splitlines(keepends=True))  # Bytes break only at CR and LF.
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, lines = [], [1]
-    try:
+    lines = [1]
+
+    def rows() -> Iterator[list[str]]:
         for cells in reader:
-            rows.append(cells)
+            yield cells
             lines.append(reader.line_num + 1)
+
+    try:
+        return Split(*flatten(rows()), np.array(lines[:-1], np.int64), reader.line_num)
     except csv.Error as error:
         raise QuoteError(lines[-1], str(error)) from error
-    return Split(*flatten(rows), np.array(lines[:-1], np.int64), reader.line_num)

@@ -6,7 +6,7 @@ import pandas as pd
 from gpuforest.data.vectors import MOST_NUMBERED_CLASSES, few_enough_for_classes
 from gpuforest.io.reading.cells import EMPTY, MARKER, WORD, is_number, matches
 from gpuforest.io.reading.decimals import to_numbers
-from gpuforest.io.reading.features import check_not_numeric
+from gpuforest.io.reading.features import check_not_numeric, not_a_number
 from gpuforest.io.reading.names import QUANTITY, find_named, fold, listing
 from gpuforest.io.reading.options import Options, TaskName
 from gpuforest.io.reading.raw_table import Column
@@ -30,10 +30,8 @@ def unlabelled(column: Column) -> np.ndarray:
 
 def read_numbers(column: Column, needed_for: str, options: Options) -> np.ndarray:
     table, j = column
-    if not (numeric := is_number(table.column_kinds(j))).all():
-        i = int(numeric.argmin())
-        cell = table.take([i]).text(j)[0]
-        raise ValueError(f"{table.place(i, j)}: {cell!r} is not a number, as {needed_for} needs.")
+    if not is_number(table.column_kinds(j)).all():
+        raise not_a_number(table, j, f"as {needed_for} needs")
     return to_numbers(table.select([j]), options.decimal)[:, 0].astype(np.float64)
 
 
@@ -85,10 +83,4 @@ def read_labels(column: Column, spellings: Spellings, options: Options) -> pd.Se
     cells = TextColumn.of(*column.table.distinct(column.j))
     if not find_named(options.categorical, [column.name]):
         cells = spellings.unify(column, cells)
-    return cells.series(column.name)
-
-
-def marker_classes(column: Column) -> list[str]:
-    """The classes whose names, such as "NA", usually mean a missing value."""
-    marked = column.table.take(np.flatnonzero(column.table.column_kinds(column.j) == MARKER))
-    return sorted(marked.distinct(column.j)[0])
+    return pd.Series(pd.Index(cells.levels).take(cells.codes), name=column.name)
