@@ -10,7 +10,7 @@ from scipy import io, sparse
 
 from gpuforest import LabelledMatrix, read_table
 from gpuforest.data.labelled import LazyMatrix
-from tests.io.reading import examples
+from tests.io.reading import examples, studies
 
 COUNTS = np.random.default_rng(0).poisson(0.6, (40, 6))
 CELLS = [f"AAC{i}-1" for i in range(40)]
@@ -203,3 +203,8 @@ def test_ids_that_repeat_across_families(write):
 def test_plink_files_that_disagree(write, files, message):
     with pytest.raises(ValueError, match=message):
         read_table(bed(write, **files))
+
+
+def test_a_decimal_mark_does_not_apply_to_stored_numbers(read):
+    data = read(studies.h5ad("0.8"), "x.h5ad", target="months", decimal=",")
+    assert list(data.y) == list(studies.SHEET["months"])
