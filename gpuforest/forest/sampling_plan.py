@@ -226,7 +226,8 @@ def _weight_drawn_once(caps: np.ndarray, weight: np.ndarray, label: np.ndarray) 
     """The weight of a unit that is expected once. Lighter ones are drawn less often in proportion.
 
     That is the heaviest class's, unless a very rare class would leave too little of the others. Of
-    K classes it shrinks the median one by at most K / (K − 2), and the sample to no less than 2√n.
+    K classes it shrinks the median one by at most K / (K − 2), and a class keeps at least its
+    share, by weight, of 2√n draws.
     A class with under a hundredth of an equal share of the weight is meant to be left out.
     """
     caps = caps[np.bincount(label, weight) >= weight.sum() / (100 * len(caps))]

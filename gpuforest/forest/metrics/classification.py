@@ -30,10 +30,22 @@ def positive_of_two(labels: list[Any]) -> int:
 
 
 class ClassificationMetrics(Metrics):
-    """`error`, `balanced_error`, `auc`, `sensitivity`, `specificity`, `brier` and `log_loss`.
+    """How well a forest predicts classes, out of bag or in a test set.
 
-    They are as scikit-learn defines them. With more than two classes, the AUC, sensitivity and
-    specificity are means over the classes that are present, each against the rest.
+    Print it to see all the metrics with their intervals. They are as scikit-learn defines them.
+    With more than two classes, the AUC, the sensitivity and the specificity are worked out for each
+    class that is present against the rest, and averaged.
+
+    Attributes
+    ----------
+    error, balanced_error : float
+        The share of the rows that get a wrong class, and the mean of that share within each class.
+    auc : float
+        The area under the ROC curve. Guessing gives 0.5.
+    sensitivity, specificity : float
+        The shares of the `positive` class and of the other class that are predicted correctly.
+    brier, log_loss : float
+        How far the shares of the votes are from the truth. Lower is better.
     """
 
     METRICS: ClassVar = {

@@ -10,9 +10,19 @@ from gpuforest.forest.metrics.intervals import Estimate
 
 
 class RegressionMetrics(Metrics):
-    """`error` (the mean squared error), `rmse`, `mae` and `r2`, as scikit-learn defines them.
+    """How well a forest predicts a quantity, out of bag or in a test set.
 
-    With several outputs each is the mean of theirs, and `rmse` the root of that `error`.
+    Print it to see all the metrics with their intervals. They are as scikit-learn defines them.
+    With several outputs each is the mean over the outputs, and `rmse` is the root of that `error`.
+
+    Attributes
+    ----------
+    error, rmse : float
+        The mean squared error, and its square root.
+    mae : float
+        The mean absolute error.
+    r2 : float
+        R², the share of the target's variance that is explained.
     """
 
     METRICS: ClassVar = {

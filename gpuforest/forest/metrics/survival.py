@@ -39,7 +39,10 @@ class RiskMetrics(Metrics):
 
     @cached_property
     def times(self) -> np.ndarray:
-        """Those over which the AUC and the Brier score are averaged. Some rows outlast each."""
+        """The times over which the AUC and the Brier score are averaged.
+
+        Some rows are still followed after each of them.
+        """
         time, events = self.y[:, 0], self.y[self.y[:, 1] > 0, 0]
         levels = np.linspace(0.1, 0.9, _N_TIMES)
         times = np.unique(np.quantile(events, levels, method="lower")) if len(events) else events
@@ -95,7 +98,19 @@ class RiskMetrics(Metrics):
 
 
 class SurvivalMetrics(RiskMetrics):
-    """Those of the risks, and `brier`: the integrated Brier score of the survival curves."""
+    """How well a forest predicts times to an event, out of bag or in a test set.
+
+    Print it to see all the metrics with their intervals. They are as scikit-survival defines them.
+
+    Attributes
+    ----------
+    concordance, error : float
+        Harrell's C, which is how often the earlier of two events has the higher risk, and 1 − C.
+    auc : float
+        The time-dependent AUC, averaged over `times`.
+    brier : float
+        The integrated Brier score of the survival curves. Lower is better.
+    """
 
     METRICS: ClassVar = RiskMetrics.METRICS | {
         "brier": Metric(
@@ -115,7 +130,10 @@ class SurvivalMetrics(RiskMetrics):
         return super().by_time.assign(brier=self._brier_losses(self._chances).mean(axis=1))
 
     def of_rows(self, rows: np.ndarray) -> RiskMetrics:  # type: ignore[override]
-        """Those of the risks alone: the Brier score would need the curves at other times."""
+        """The metrics of some of the rows, given as positions or a mask.
+
+        The result has no Brier score, which would need the curves at other times.
+        """
         whole = RiskMetrics(self.task, *self.given)
         whole.is_test_set = self.is_test_set
         return whole.of_rows(rows)

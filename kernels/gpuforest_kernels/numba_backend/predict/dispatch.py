@@ -16,7 +16,7 @@ from . import voting
 from .blocks import csr_block, dense_block
 from .packed_trees import PackedTrees
 from .quantiles import BLOCK_BITS, N_ITEMS, find_quantiles
-from .tiled_traversal import MOST_TAGS, find_leaves_in_tiles
+from .tiled_traversal import MOST_TAGS, PREFETCHED_SLOTS, find_leaves_in_tiles
 from .tiles import Tile
 from .traversal import find_leaves
 
@@ -170,6 +170,8 @@ def _tile_rows(packed: PackedTrees, cache_cells: int) -> int:
     width, n_nodes = packed.n_columns + 1, len(packed.trees.feature)
     for_top_splits = max(64, min(256, 8 * cache_cells // width))
     for_large_model = min(n_nodes // 8 // width, 2 * packed.most_splits)
+    if PREFETCHED_SLOTS * (cache_cells // width) >= packed.most_splits:
+        for_large_model = 0
     rows = max(cache_cells // width, for_top_splits, for_large_model)
     rows = min(rows, _MOST_CELLS // width, MOST_TAGS // packed.trees.n_trees)
     return max(rows - rows % LANES, LANES)

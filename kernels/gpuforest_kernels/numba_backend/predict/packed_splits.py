@@ -4,7 +4,7 @@ A tree has a spare slot, then one for each split in preorder. So if the split in
 has a split for its left child, that is in the next slot, and its children are nodes 2q − 1 and 2q.
 
 A slot holds a *link* and a *limit*. From its highest bits down, the link has the distance to the
-right child's slot, the tile's column, and four flags. The limit is the threshold as a float32.
+right child's slot, the tile's column, and five flags. The limit is the threshold as a float32.
 
 A categorical split has a bit for each level, set if it goes right. The last bit serves for all
 higher levels and for missing cells. If one word has room for the model's levels, it is the limit.
@@ -22,8 +22,9 @@ from ..compiling import inline, kernel
 from ..simd.lanes import reinterpret
 from ..simd.pointers import Pointer, choose, pointers
 
-LEFT_LEAF, RIGHT_LEAF = 4, 8  #: A link's flags, beside those of `Trees.flags`.
-FLAG_BITS = 4
+#: A link's flags, beside those of `Trees.flags`. The last says that the limit exceeds the threshold.
+LEFT_LEAF, RIGHT_LEAF, ROUNDED_UP = 4, 8, 16
+FLAG_BITS = 5
 # Trying a split on every row costs as much as a step by one row in so many.
 _STEP_COST = 12
 _SMALL_TREE = 96  # splits, up to which all are top splits, so that no walk is queued
@@ -113,6 +114,7 @@ def pack_splits(
             flags = trees.flags[node] | (left == 0) * LEFT_LEAF | (right == 0) * RIGHT_LEAF
             link = choose(right == 0, 0, right - own) << splits.column_bits | column
             limit = cuts[node] + 0.5 if len(cut_array) else trees.value[node]
+            flags |= (float32(limit) > limit) * ROUNDED_UP
             splits.slots[2 * slot] = link << FLAG_BITS | flags
             splits.slots[2 * slot + 1] = reinterpret(float32(limit), int32)
             if flags & CATEGORICAL:

@@ -8,7 +8,7 @@ waits for another, so many cache misses are served at once.
 A walk's *place* is the slot of its split or, at a leaf, ``~(2 · slot + went_right)``.
 
 Rounding to float32 keeps the order of numbers, but may make a value equal to a threshold. Then,
-and only then, the two are compared in full.
+and only if the tile has rounded some value, the two are compared in full.
 
 On an AVX2 CPU, predicting 10,000 rows or more by the plain `traversal` takes 1.1 to 1.3 times as
 long, and twice as long if cells are missing.
@@ -23,16 +23,18 @@ from ..compiling import inline, kernel
 from ..simd.lanes import LANES, Lanes, convert, lane_numbers, reinterpret, splat, where
 from ..simd.masks import bits, first_lanes, leading_zeros, popcount, trailing_zeros
 from ..simd.memory import append, load, load_at, store
-from ..simd.pointers import Pointer, pointers, recast, scratch
+from ..simd.pointers import Pointer, pointers, prefetch, recast, scratch
 from .blocks import CsrBlock, DenseBlock, cell
-from .packed_splits import FLAG_BITS, LEFT_LEAF, RIGHT_LEAF, PackedSplits
-from .tiles import Tile, clear, fill
+from .packed_splits import FLAG_BITS, LEFT_LEAF, RIGHT_LEAF, ROUNDED_UP, PackedSplits
+from .tiles import Filled, Tile, clear, fill
 
 MOST_TAGS = 1 << 29  #: A tile's rows times the trees of one call.
+PREFETCHED_SLOTS = 16  #: For each row of a tile, up to which a tree is loaded whole.
 _BAND = 256
+_LINE_SLOTS = 8  # in a cache line
 _ENOUGH_WALKS = 256  # from which the queue takes no more
 _ROOM = _ENOUGH_WALKS + _BAND + LANES
-_Cases = tuple[bool, bool]  # whether a cell may be missing, and a split categorical
+_Cases = tuple[bool, bool, bool]  # as in `Filled`, then whether a split may be categorical
 
 
 class _TileWalks(NamedTuple):
@@ -40,7 +42,7 @@ class _TileWalks(NamedTuple):
 
     splits: PackedSplits
     tile: Tile
-    incomplete: bool
+    filled: Filled
     first_row: int
     first_tree: int
     leaves: Pointer  # for the results, as ``[(tree - first_tree) * pitch + row]``
@@ -63,11 +65,12 @@ def _children(splits: PackedSplits, place: Lanes, link: Lanes) -> tuple[Lanes, L
 def _step(
     splits: PackedSplits, place: Lanes, slot: tuple[Lanes, Lanes], values: Lanes, cases: _Cases
 ) -> Lanes:
-    """The next places. A walk whose value ties with its limit stays where it is."""
-    (link, limit), (incomplete, by_levels) = slot, cases
+    """The next places. A walk whose rounded value ties with its limit stays where it is."""
+    (link, limit), (incomplete, rounded, by_levels) = slot, cases
     left, right = _children(splits, place, link)
     threshold = reinterpret(limit, float32)
-    moved = where(values < threshold, left, where(values > threshold, right, place))
+    tied = place if rounded else where(link & ROUNDED_UP != 0, right, left)
+    moved = where(values < threshold, left, where(values > threshold, right, tied))
     if incomplete:
         moved = where(values == values, moved, where(link & MISSING_LEFT != 0, left, right))
     if by_levels:
@@ -113,10 +116,11 @@ def _try_top_splits(walks: _TileWalks, tree: int, top: int, count: int) -> None:
         link = splits.slots[2 * slot]
         column = _column(splits, link) if splits.column_bits else splits.column[slot]
         values, by_levels = tile.values + column * tile.pitch + top, link & CATEGORICAL != 0
-        if walks.incomplete or by_levels:
-            _try_split(walks, slot, values, count, (walks.incomplete, by_levels))
+        incomplete, rounded = walks.filled
+        if incomplete or by_levels:
+            _try_split(walks, slot, values, count, (incomplete, rounded, by_levels))
         else:  # as constants, so that the usual case gets a loop with no branch
-            _try_split(walks, slot, values, count, (False, False))
+            _try_split(walks, slot, values, count, (False, rounded, False))
 
 
 @inline
@@ -184,7 +188,7 @@ def _advance(walks: _TileWalks, block: DenseBlock | CsrBlock, end: int) -> int:
     for at in range(0, end, LANES):
         place, tag, link = load(walks.places, at), load(walks.tags, at), load(links, at)
         values, present = load_at(tile.values, wanted, at), first_lanes(end - at)
-        cases = walks.incomplete, splits.level_words > 0
+        cases = walks.filled.incomplete, walks.filled.rounded, splits.level_words > 0
         moved = _step(splits, place, (link, load(limits, at)), values, cases)
         tied = (moved == place) & present
         if bits(tied):
@@ -203,6 +207,18 @@ def _advance(walks: _TileWalks, block: DenseBlock | CsrBlock, end: int) -> int:
         leaf = _leaf(splits, walks.first_tree + tree, arrived_places[each])
         walks.leaves[tree * walks.pitch + walks.first_row + row] = leaf
     return remaining
+
+
+@inline
+def _prefetch_next_tree(splits: PackedSplits, tree: int, stop: int, top: int, n_rows: int) -> None:
+    """Start loading a band's share of its slots. In order they come far sooner than walks ask."""
+    if tree + 1 < stop:
+        start, end = splits.slot_start[tree + 1], splits.slot_start[tree + 2]
+        if _BAND < end - start <= PREFETCHED_SLOTS * n_rows:
+            step = (end - start) * _BAND // n_rows + 1
+            first = start + top // _BAND * step
+            for slot in range(first, min(first + step, end), _LINE_SLOTS):
+                prefetch(splits.slots, 2 * slot)
 
 
 @kernel
@@ -227,6 +243,7 @@ def find_leaves_in_tiles(
         while tree < trees[1] or end:
             while tree < trees[1] and end < _ENOUGH_WALKS:
                 count = min(_BAND, n_rows - top)
+                _prefetch_next_tree(splits, tree, trees[1], top, n_rows)
                 _try_top_splits(walks, tree, top, count)
                 if len(count_array):
                     _skip_in_bag(walks, counts + tree * pitch + first + top, tree, count)

@@ -7,7 +7,7 @@ that filling and clearing it cost only as much as the stored cells.
 import math
 from typing import Any, NamedTuple
 
-from numba import float32, int64
+from numba import float32, float64, int64
 from numba.core import types
 
 from ...structures import MISSING, Array
@@ -27,6 +27,19 @@ class Tile(NamedTuple):
     n_features: int  # no feature from this one on is used
 
 
+class Filled(NamedTuple):
+    incomplete: bool  # whether any cell may be missing
+    rounded: bool  # whether any differs from the value that it stands for
+
+
+@by_type
+def _rounded_lanes(cells: Any, values: Any) -> Any:
+    """A bit for each of the `cells` that its float32 differs from. NaN differs from nothing."""
+    if cells.dtype != float64:
+        return lambda cells, values: 0
+    return lambda cells, values: bits(convert(values, float64) != cells)
+
+
 @by_type
 def _as_float32(values: Any) -> Any:
     if isinstance(values.dtype, types.Integer):
@@ -36,29 +49,32 @@ def _as_float32(values: Any) -> Any:
 
 @by_type
 def fill(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> Any:
-    """Copy the rows from `first` into the tile, and return whether any cell may be missing."""
+    """Copy the rows from `first` into the tile, and return what `Filled` says of them."""
 
-    def dense(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> bool:
+    def dense(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> Filled:
         # Lanes past the last row repeat it. Their offsets are the second sixteen.
         offsets, whole = scratch(32, int64), n_rows - n_rows % LANES
         for lane in range(LANES):
             offsets[lane] = lane * block.row_step
             offsets[LANES + lane] = min(lane, n_rows - whole - 1) * block.row_step
         band, total = n_rows if block.row_step < block.column_step else LANES, splat(0, float32)
+        rounded = 0
         for top in range(0, n_rows, band):
             for column in range(tile.n_columns):
                 source = block.values + splits.feature_of[column] * block.column_step
                 for row in range(top, top + band, LANES):
                     start = source + (first + row) * block.row_step
                     if block.row_step == 1 and row < whole:
-                        values = _as_float32(load(start, 0))
+                        cells = load(start, 0)
                     else:
-                        values = _as_float32(load_at(start, offsets, LANES * (row == whole)))
+                        cells = load_at(start, offsets, LANES * (row == whole))
+                    values = _as_float32(cells)
+                    rounded |= _rounded_lanes(cells, values)
                     store(tile.values, column * tile.pitch + row, values)
                     total += values
-        return bits(total == total) != (1 << LANES) - 1
+        return Filled(bits(total == total) != (1 << LANES) - 1, rounded != 0)
 
-    def sparse(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> bool:
+    def sparse(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> Filled:
         return _scatter(tile, splits.column_of, block, first, n_rows, True)
 
     return sparse if block.instance_class is CsrBlock else dense
@@ -85,13 +101,14 @@ def clear(tile: Any, splits: Any, block: Any, first: Any, n_rows: Any) -> Any:
 @inline
 def _scatter(
     tile: Tile, column_of: Pointer, block: CsrBlock, first: int, n_rows: int, filling: bool
-) -> bool:
-    """Write the stored cells, or else zeros in their places. Returns whether any is missing."""
-    incomplete = False
+) -> Filled:
+    """Write the stored cells, or else zeros in their places."""
+    incomplete = rounded = False
     for row in range(n_rows):
         for each in range(block.row_start[first + row], block.row_start[first + row + 1]):
             value = block.values[each] if filling else 0.0
             column = column_of[min(block.feature[each], tile.n_features)]
             tile.values[column * tile.pitch + row] = value
             incomplete |= value != value
-    return incomplete
+            rounded |= abs(float32(value) - value) > 0
+    return Filled(incomplete, rounded)
