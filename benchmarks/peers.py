@@ -143,6 +143,7 @@ class Fru(Contender):
 
     def __init__(self, workload, threads):
         super().__init__(workload, threads)
+        self.slow = workload.large
         self.library = pytest.importorskip("pyfru")
         self.X = pd.DataFrame(self.X).rename(columns=str)
         self.y = pd.Series(workload.y, dtype=float if workload.regression else "category")

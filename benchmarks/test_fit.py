@@ -5,7 +5,7 @@ import math
 import pytest
 
 from benchmarks.peers import CONTENDERS, OURS
-from benchmarks.workloads import AWKWARD, DENSE, MICROARRAYS
+from benchmarks.workloads import AWKWARD, DENSE, MICROARRAYS, NARROW
 
 
 def check(figures, workload):
@@ -16,7 +16,7 @@ def check(figures, workload):
 
 # The contender varies fastest, so that the times in a ratio are taken moments apart.
 @pytest.mark.parametrize(
-    ("name", "contender"), [(name, each) for name in DENSE + AWKWARD for each in CONTENDERS]
+    ("name", "contender"), [(name, each) for name in DENSE + NARROW + AWKWARD for each in CONTENDERS]
 )
 def test_fit(name, contender, workload, enter, measure, fitted):
     model = fitted[name, contender] = enter(contender)
@@ -27,7 +27,7 @@ def test_fit(name, contender, workload, enter, measure, fitted):
     check(figures, workload)
 
 
-OTHERS = [("iris", None), ("narrow", None), ("friedman", 32), ("letter", 32)]
+OTHERS = [("iris", None), ("friedman", 32), ("letter", 32)]
 
 
 @pytest.mark.parametrize("contender", [OURS, "onedal"])

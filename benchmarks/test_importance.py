@@ -1,4 +1,4 @@
-"""Permutation importance: with the fit against ranger, beside the fit, and by unused columns."""
+"""Permutation importance: with the fit against ranger and Fru, beside the fit, and by unused columns."""
 
 from dataclasses import replace
 
@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from benchmarks import workloads
-from benchmarks.peers import OURS, GpuForest, Ranger
+from benchmarks.peers import OURS, Fru, GpuForest, Ranger
 from gpuforest.analysis.permutation import loss_increases
 from gpuforest.forest.backends.choice import cuda_problem
 
 LARGEST = "largest importance"
+AGAINST_FRU = ["glass", "tecator", "all", "letter", "friedman", *workloads.NARROW]
 
 
 def fit_with_importance(model):
@@ -18,6 +19,9 @@ def fit_with_importance(model):
     if isinstance(model, Ranger):
         model.session.ask("fit permutation")
         return float(model.session.ask("importance")[0])
+    if isinstance(model, Fru):
+        model.fit(importance=True)
+        return float(model.forest.importance().max())
     model.fit()
     return model.forest.analyze(model.X, model.workload.y).permutation_importance().importance.max()
 
@@ -27,17 +31,26 @@ def warm_up(name, threads, backend="numba"):
 
 
 @pytest.mark.parametrize(
-    ("name", "contender"), [(name, each) for name in workloads.DENSE for each in (OURS, "ranger")]
+    ("peer", "name", "contender"),
+    [
+        (peer, name, each)
+        for peer, names in {"ranger": workloads.DENSE, "fru": AGAINST_FRU}.items()
+        for name in names
+        for each in (OURS, peer)
+    ],
 )
-def test_fit_with_importance(name, contender, threads, enter, measure):
+def test_fit_with_importance(peer, name, contender, workload, threads, enter, measure):
     warm_up(name, threads)
     model, found = enter(contender), []
+    if peer == "fru" and workload.regression:
+        # Fru splits no node of four draws, which are two or three distinct rows.
+        model.settings["min_samples_split"] = 3
     figures = measure(
-        "fit with permutation importance",
+        f"fit with permutation importance, against {peer}",
         name,
         contender,
         lambda: found.append(fit_with_importance(model)),
-        rounds=1 if model.slow else 3,
+        rounds=1 if model.slow else 3 if workload.large else 7,
     )
     model.close()
     figures[LARGEST] = found[-1]

@@ -8,35 +8,59 @@ import pytest
 
 from benchmarks.peers import OURS
 
-SCRIPT = """
+SMALL_JOB = """
 from sklearn.datasets import load_breast_cancer
 from gpuforest import RandomForestClassifier
 
 X, y = load_breast_cancer(return_X_y=True)
-forest = RandomForestClassifier(backend="numba", n_jobs={threads}, random_state=0).fit(X, y)
+forest = RandomForestClassifier(500, random_state=0).fit(X, y)
 assert forest.score(X, y) > 0.9
+forest.analyze(X, y).permutation_importance()
+"""
+LARGE_JOB = """
+import numpy as np
+import gpuforest
+
+X = np.random.default_rng(0).normal(size=(50_000, 20)).astype("{dtype}")
+forest = gpuforest.RandomForest{kind}(40, random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+assert forest.backend_ == "numba"
 """
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("numba-cache")
-
-
 @pytest.fixture
-def run(cache, threads):
-    command = [sys.executable, "-c", SCRIPT.format(threads=threads)]
-    return lambda: subprocess.run(
-        command, env=os.environ | {"NUMBA_CACHE_DIR": str(cache)}, check=True
-    )
+def timed(measure, tmp_path):
+    """Times Python with some arguments, after running it with any `before`. The cache is new."""
+
+    def run(*arguments):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
+        subprocess.run([sys.executable, *arguments], env=environment, check=True)
+
+    def timed(case, *arguments, before=()):
+        if before:
+            run(*before)
+        measure("start to result", case, OURS, lambda: run(*arguments))
+
+    return timed
 
 
-def test_first_ever_fit(cache, run, measure):
-    assert not any(cache.iterdir())
-    measure("start to result", "empty cache", OURS, run)
-    assert any(cache.iterdir()), "nothing was compiled into the empty cache"
+def test_small_job(timed):
+    timed("small job, empty cache", "-c", SMALL_JOB)
 
 
-def test_warm_start_to_result(cache, run, measure):
-    warmup_rounds = 0 if any(cache.iterdir()) else 1
-    measure("start to result", "warm cache", OURS, run, rounds=3, warmup_rounds=warmup_rounds)
+@pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
+def test_first_large_job(kind, timed):
+    timed(f"large {kind}, empty cache", "-c", LARGE_JOB.format(kind=kind, dtype="float64"))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_second_large_job(dtype, timed):
+    first, second = (LARGE_JOB.format(kind="Classifier", dtype=each) for each in ("float64", dtype))
+    timed(f"large Classifier on {dtype}, after one on float64", "-c", second, before=("-c", first))
+
+
+def test_compiling_everything(timed):
+    timed("gpuforest compile", "-m", "gpuforest", "compile")
+
+
+def test_help(timed):
+    timed("gpuforest fit --help", "-m", "gpuforest", "fit", "--help")

@@ -182,6 +182,7 @@ _RECIPES = {
 }
 
 DENSE = ["glass", "tecator", "all", "wide", "letter", "friedman", "tall"]
+NARROW = ["concrete", "diabetes", "narrow", "satellite"]
 AWKWARD = ["genotypes", "zeros", "categories", "ames", "gaps", "credit"]
 MICROARRAYS = ["all", "srbct", "colon", "prostate", "lymphoma"]
 
