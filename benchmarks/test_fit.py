@@ -16,7 +16,8 @@ def check(figures, workload):
 
 # The contender varies fastest, so that the times in a ratio are taken moments apart.
 @pytest.mark.parametrize(
-    ("name", "contender"), [(name, each) for name in DENSE + NARROW + AWKWARD for each in CONTENDERS]
+    ("name", "contender"),
+    [(name, each) for name in DENSE + NARROW + AWKWARD for each in CONTENDERS],
 )
 def test_fit(name, contender, workload, enter, measure, fitted):
     model = fitted[name, contender] = enter(contender)

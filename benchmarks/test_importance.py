@@ -1,4 +1,4 @@
-"""Permutation importance: with the fit against ranger and Fru, beside the fit, and by unused columns."""
+"""Permutation importance: with the fit against peers, beside the fit, and by unused columns."""
 
 from dataclasses import replace
 

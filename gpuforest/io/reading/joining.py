@@ -50,6 +50,7 @@ def find_link(table: RawTable, sheet: RawTable, options: Options) -> tuple[int |
     if len({link.data_column is None for link in close if link == best}) > 1:
         raise undecided(table, f"The IDs of {sheet.source} match both.")
     _check_rivals(sheet, best, close, links)
+    _check_other_ids(table, sheet, best, close)
     return best.data_column, best.sheet_column
 
 
@@ -87,6 +88,25 @@ def _check_rivals(sheet: RawTable, best: _Link, close: list[_Link], links: list[
                 f"{describe_column(sheet.names[best.sheet_column])}, which may be chance, since "
                 f"the IDs could as well be {describe_column(sheet.names[k])}. {_ADVICE}"
             )
+
+
+def _check_other_ids(table: RawTable, sheet: RawTable, best: _Link, close: list[_Link]) -> None:
+    """Refuse if the files share other IDs, such as wells, that pair their rows differently."""
+
+    def rows(link: _Link) -> dict[int, int]:
+        return pair(sheet.text(link.sheet_column), _names_at(table, link.data_column))
+
+    for link in close:
+        columns = link.data_column, best.data_column
+        is_second = None not in columns and len(set(columns)) == 2 and link.are_text
+        if is_second and link.sheet_column != best.sheet_column:
+            ours, theirs = rows(best), rows(link)
+            if any(ours.get(row, other) != other for row, other in theirs.items()):
+                names = (describe_column(sheet.names[each.sheet_column]) for each in (best, link))
+                raise ValueError(
+                    f"{sheet.source} and {table.source} pair their samples differently by "
+                    f"{' and by '.join(names)}. Samples may have been swapped. {_ADVICE}"
+                )
 
 
 def _names_at(table: RawTable, j: int | None) -> list[str]:

@@ -11,24 +11,33 @@ from numba import float64, int32, int64
 
 from ..structures import CATEGORICAL, LEAF, MISSING, Array, Trees
 from .bin_edges import Column, Edges, columns_of, highest_value, lowest_value
-from .compiling import kernel, routine
+from .compiling import inline, kernel, routine
 from .simd.lanes import LANES, convert, splat, where
 from .simd.masks import bits, trailing_zeros
 from .simd.memory import by_lanes, load_at, store
-from .simd.pointers import Pointer, pointers, scratch
+from .simd.pointers import Pointer, pointers, recast, scratch
 
 MOST_SPLITS = 256
-SPLIT_ROOM = MOST_SPLITS + LANES
+_ROOM = MOST_SPLITS + LANES
+SPLIT_WORDS = 6 * _ROOM
 _INTERPOLATIONS = 6  # after which every other step bisects, which bounds the worst case
 
 
 class NumericSplits(NamedTuple):
-    """Up to `MOST_SPLITS`, in vectors of `SPLIT_ROOM`. All but `value` are int32."""
+    """Up to `MOST_SPLITS`. All but `value` are int32."""
 
+    node: Pointer
     feature: Pointer
     below: Pointer  # a code that goes left, and in the end the cut
     above: Pointer  # a code that goes right, or `MISSING`
     value: Pointer  # the threshold
+
+
+@inline
+def numeric_splits(room: Pointer) -> NumericSplits:
+    """In `SPLIT_WORDS` of int32."""
+    node, feature, below = room, room + _ROOM, room + 2 * _ROOM
+    return NumericSplits(node, feature, below, room + 3 * _ROOM, recast(room + 4 * _ROOM, float64))
 
 
 @routine
@@ -38,13 +47,15 @@ def find_cuts(edges: Edges, splits: NumericSplits, count: int, is_new: bool) -> 
     If `is_new`, `below` and `above` are the codes beside the gap that the split lies in, and
     `value` says how far across that gap. It is then replaced by the threshold.
     """
-    store(splits.feature, count, splits.feature[0])
-    store(splits.below, count, 0)
-    store(splits.above, count, 1)
-    store(splits.value, count, 0)
+    if count == 0:
+        return
+    store(splits.feature, count, splits.feature[0])  # lanes past the last split repeat the first
+    store(splits.below, count, splits.below[0])
+    store(splits.above, count, splits.above[0])
+    store(splits.value, count, splits.value[0])
     below, above, wanted = by_lanes(splits.below), by_lanes(splits.above), by_lanes(splits.value)
-    starts, ranged = by_lanes(scratch(SPLIT_ROOM, int64)), by_lanes(scratch(SPLIT_ROOM, int64))
-    lows, highs = by_lanes(scratch(SPLIT_ROOM, float64)), by_lanes(scratch(SPLIT_ROOM, float64))
+    starts, ranged = by_lanes(scratch(_ROOM, int64)), by_lanes(scratch(_ROOM, int64))
+    lows, highs = by_lanes(scratch(_ROOM, float64)), by_lanes(scratch(_ROOM, float64))
     n_vectors, unfinished = (count + LANES - 1) // LANES, 0
     for at in range(n_vectors):
         starts[at], ranged[at] = column = columns_of(edges, splits.feature + at * LANES)
@@ -88,24 +99,15 @@ def find_cuts(edges: Edges, splits: NumericSplits, count: int, is_new: bool) -> 
 @kernel
 def find_cuts_of_trees(tree_arrays: Trees, edge_arrays: Edges, cut_array: Array) -> None:
     """Fill in the cuts of the numeric splits, which already have their thresholds."""
-    trees, cuts, nodes = pointers(tree_arrays), pointers(cut_array), scratch(MOST_SPLITS, int64)
-    splits = NumericSplits(
-        scratch(SPLIT_ROOM, int32),
-        scratch(SPLIT_ROOM, int32),
-        scratch(SPLIT_ROOM, int32),
-        scratch(SPLIT_ROOM, float64),
-    )
+    trees, cuts = pointers(tree_arrays), pointers(cut_array)
+    splits = numeric_splits(scratch(SPLIT_WORDS, int32))
     for first in range(0, len(cut_array), MOST_SPLITS):
         count = 0
         for node in range(first, min(first + MOST_SPLITS, len(cut_array))):
-            nodes[count] = node
+            splits.node[count], splits.feature[count] = node - first, trees.feature[node]
+            splits.below[count], splits.above[count] = 0, MISSING
+            splits.value[count] = trees.value[node]
             count += (trees.feature[node] != LEAF) & (trees.flags[node] & CATEGORICAL == 0)
-        for each in range(count):
-            splits.feature[each], splits.value[each] = (
-                trees.feature[nodes[each]],
-                trees.value[nodes[each]],
-            )
-            splits.below[each], splits.above[each] = 0, MISSING
         find_cuts(pointers(edge_arrays), splits, count, False)
         for each in range(count):
-            cuts[nodes[each]] = splits.below[each]
+            cuts[first + splits.node[each]] = splits.below[each]

@@ -91,3 +91,13 @@ def test_row_numbers_join_only_a_sheet_that_has_no_ids(read):
 def test_a_matrix_given_as_the_sheet(read, write, name):
     with pytest.raises(ValueError, match=f"{name} is not a sample sheet"):
         read("id,y\na,u\n", samples=write(b"\0", name))
+
+
+def test_two_kinds_of_id_must_pair_the_rows_alike(read):
+    ids, wells = [f"p{i}" for i in range(30)], np.array([f"w{i}" for i in range(30)])
+    text = pd.DataFrame({"patient_id": ids, "well": wells, "g": 0.5}).to_csv(index=False)
+    assert read(text, sheet=sheet(ids, barcode=ids, well=wells), target="y").y.iloc[7] == "of p7"
+    swapped = sheet(ids, barcode=ids, well=wells[ORDER])
+    with pytest.raises(ValueError, match="pair their samples differently"):
+        read(text, sheet=swapped, target="y")
+    assert_own_labels(read(text, sheet=swapped, target="y", id_column="patient_id"))

@@ -21,12 +21,13 @@ from ...importance import NO_SET, PermutationJob, TreeChanges, TreeLosses
 from ...randomness import FEW
 from ...structures import Array
 from .. import code_matrix
-from ..compiling import inline, kernel, routine
+from ..compiling import kernel, routine
+from ..predict.traversal import list_out_of_bag
 from ..randomness import derive, permutation_of, shuffle
 from ..simd.lanes import LANES, lane_numbers, splat, where
-from ..simd.masks import bits, first_lanes, popcount
-from ..simd.memory import append, load, load_at, store
-from ..simd.pointers import Pointer, by_reference, choose, is_set, pointers, scratch
+from ..simd.masks import first_lanes
+from ..simd.memory import load, load_at, store
+from ..simd.pointers import by_reference, choose, is_set, pointers, scratch
 from .permutation_state import (
     LOSS_BY_ROW,
     LOSS_BY_TREE,
@@ -50,19 +51,6 @@ from .rerouting import (
 from .vote_changes import loss
 
 _ROWS_PER_PIECE = 100_000  # over its trees: small enough for the threads to finish together
-
-
-@inline
-def _list_out_of_bag(counts: Pointer, n_rows: int, rows: Pointer) -> int:
-    n_out = 0
-    for first in range(0, n_rows - LANES + 1, LANES):
-        is_out = load(counts, first) == 0
-        append(rows, n_out, lane_numbers() + first, is_out)
-        n_out += popcount(bits(is_out))
-    for row in range(n_rows - n_rows % LANES, n_rows):
-        rows[n_out] = row
-        n_out += counts[row] == 0
-    return n_out
 
 
 @routine
@@ -193,7 +181,7 @@ def _permute_trees(
     model, width, n_slots = state.packed.trees, max(changes.n_classes, 1), 0
     for tree in range(*trees):
         root, n_nodes = model.node_start[tree], model.node_start[tree + 1] - model.node_start[tree]
-        n_out = _list_out_of_bag(pointers(count_array) + tree * n_rows, n_rows, own.rows)
+        n_out = list_out_of_bag(pointers(count_array) + tree * n_rows, n_rows, own.rows)
         _find_leaves(state, root, n_nodes, n_out)
         _place_rows(state, root, n_nodes >> 1, n_out)
         if changes.kind == LOSS_BY_TREE:

@@ -9,7 +9,7 @@ from ..simd.lanes import LANES, convert, lane_numbers, reinterpret, splat, where
 from ..simd.masks import bits, first_lanes, popcount
 from ..simd.memory import append, by_lanes, load, load_at, store
 from ..simd.pointers import Pointer, scratch
-from ..thresholds import MOST_SPLITS, SPLIT_ROOM, NumericSplits, find_cuts
+from ..thresholds import MOST_SPLITS, SPLIT_WORDS, find_cuts, numeric_splits
 from .tree_writer import COUNT_SHIFT, FLAGS_SHIFT, GAP, TreeWriter, get_draft
 from .workspace import DRAFT_WORDS, Workspace
 
@@ -36,13 +36,8 @@ def close_gaps(ws: Workspace, n_nodes: int) -> int:
 @inline
 def _write_nodes(ws: Workspace, writer: TreeWriter, root: int, n_nodes: int, origin: int) -> None:
     """Write the drafts from `root` on, with their splits' thresholds, from node `origin` on."""
-    trees, cuts, nodes = writer.out.trees, writer.out.cuts, scratch(SPLIT_ROOM, int32)
-    splits = NumericSplits(
-        scratch(SPLIT_ROOM, int32),
-        scratch(SPLIT_ROOM, int32),
-        scratch(SPLIT_ROOM, int32),
-        scratch(SPLIT_ROOM, float64),
-    )
+    trees, cuts = writer.out.trees, writer.out.cuts
+    splits = numeric_splits(scratch(SPLIT_WORDS, int32))
     lefts, count = scratch(LANES, int32), 0
     for first in range(0, n_nodes, LANES):
         draft = get_draft(by_lanes(ws.drafts + root + first), ws.draft_pitch // LANES)
@@ -60,11 +55,9 @@ def _write_nodes(ws: Workspace, writer: TreeWriter, root: int, n_nodes: int, ori
         store(trees.decrease, at, reinterpret(draft.decrease, float64) * writer.unit)
         store(cuts, at, 0)
 
-        is_numeric, codes = (
-            (feature != LEAF) & (flags < CATEGORICAL) & present,
-            convert(draft.detail, int32),
-        )
-        append(nodes, count, lane_numbers() + first, is_numeric)
+        is_numeric = (feature != LEAF) & (flags < CATEGORICAL) & present
+        codes = convert(draft.detail, int32)
+        append(splits.node, count, lane_numbers() + first, is_numeric)
         append(splits.feature, count, feature, is_numeric)
         append(splits.below, count, codes & 0xFFFF, is_numeric)
         append(splits.above, count, codes >> 16 & 0xFFFF, is_numeric)
@@ -74,7 +67,7 @@ def _write_nodes(ws: Workspace, writer: TreeWriter, root: int, n_nodes: int, ori
             find_cuts(ws.edges, splits, count, True)
             own_values, own_cuts = trees.value + origin, cuts + origin
             for each in range(count):
-                node = nodes[each]
+                node = splits.node[each]
                 own_values[node], own_cuts[node] = splits.value[each], splits.below[each]
             count = 0
 

@@ -186,15 +186,11 @@ def grow_trees(
     targets, bags, subtree = pointers(target_arrays), pointers(bag_arrays), pointers(root_arrays)
     done, n_trees, n_entries = 0, len(bag_arrays.keys), scratch(2, int64)
     while done < n_trees:
-        count, ws.excluded[0] = (
-            _round_size(ws, bags.excluded + done, n_trees - done),
-            bags.excluded[done],
-        )
+        count = _round_size(ws, bags.excluded + done, n_trees - done)
         # The leaves that `finish_best_first` makes need an entry for each row at most.
-        room = (
-            len(buffer.items) - out.trees.entry_start[done] - ws.codes.n_rows * (ws.most_leaves > 0)
-        )
-        writer, start = TreeWriter(out, room, n_entries, bags.unit), 0
+        n_taken = out.trees.entry_start[done] + ws.codes.n_rows * (ws.most_leaves > 0)
+        writer = TreeWriter(out, len(buffer.items) - n_taken, n_entries, bags.unit)
+        ws.excluded[0], start = bags.excluded[done], 0
         n_entries[0] = n_entries[1] = ws.first_draft[0] = 0
         store(ws.queue_lengths, 0, 0)
         for each in range(count):

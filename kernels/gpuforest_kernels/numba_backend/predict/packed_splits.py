@@ -22,7 +22,7 @@ from ..compiling import inline, kernel
 from ..simd.lanes import reinterpret
 from ..simd.pointers import Pointer, choose, pointers
 
-#: A link's flags, beside those of `Trees.flags`. The last says that the limit exceeds the threshold.
+#: A link's flags, beside those of `Trees.flags`. With the last, the limit exceeds the threshold.
 LEFT_LEAF, RIGHT_LEAF, ROUNDED_UP = 4, 8, 16
 FLAG_BITS = 5
 # Trying a split on every row costs as much as a step by one row in so many.

@@ -18,7 +18,9 @@ from numba.core import types
 from ...structures import CATEGORICAL, LEAF, MISSING, MISSING_LEFT, Array, Trees
 from ..code_matrix import Codes
 from ..compiling import by_type, inline, kernel, routine
-from ..simd.lanes import reinterpret
+from ..simd.lanes import LANES, lane_numbers, reinterpret
+from ..simd.masks import bits, popcount
+from ..simd.memory import append, load
 from ..simd.pointers import Pointer, by_reference, choose, pointers, recast, scratch
 from .blocks import DenseBlock, cell
 
@@ -152,13 +154,17 @@ def _walk(
 
 
 @inline
-def _list_out_of_bag(counts: Pointer, n_rows: int, rows: Pointer, leaves: Pointer) -> int:
-    """List the rows whose count is 0, and return how many. Every leaf is set to −1."""
-    count = 0
-    for row in range(n_rows):
-        rows[count], leaves[row] = row, -1
-        count += counts[row] == 0
-    return count
+def list_out_of_bag(counts: Pointer, n_rows: int, rows: Pointer) -> int:
+    """List the rows whose count is 0, and return how many."""
+    n_out = 0
+    for first in range(0, n_rows - LANES + 1, LANES):
+        is_out = load(counts, first) == 0
+        append(rows, n_out, lane_numbers() + first, is_out)
+        n_out += popcount(bits(is_out))
+    for row in range(n_rows - n_rows % LANES, n_rows):
+        rows[n_out] = row
+        n_out += counts[row] == 0
+    return n_out
 
 
 @kernel
@@ -186,5 +192,7 @@ def find_leaves(
     for tree in range(*trees):
         leaves, count = pointers(leaf_array) + (tree - trees[0]) * pitch, len(row_array)
         if len(count_array):
-            count = _list_out_of_bag(counts + tree * pitch, block.n_rows, rows, leaves)
+            count = list_out_of_bag(counts + tree * pitch, block.n_rows, rows)
+            for row in range(block.n_rows):
+                leaves[row] = -1
         _walk(packed, (tree, tree + 1), block, plain, rows, count, leaves, 0)
