@@ -26,7 +26,8 @@ from ..simd.memory import load
 from ..simd.pointers import flat, pointers, recast
 
 _SAMPLE = 128  # rows, from which sparse columns are recognised
-_MOST_STORED = 40  # of those rows, in a sparse column
+_FEW_STORED = 16  # of those rows, in most columns of a table that is worth it
+_MOST_STORED = 40  # in any column that is then taken
 _SCANS_PER_GATHER = 4  # Copying a column takes a fraction of the time of gathering it.
 
 
@@ -43,10 +44,10 @@ def find_sparse_columns(host: HostBackend, encoded: EncodedFeatures, n_gathers: 
         return NO_COLUMNS
     sample = codes.gather(slice(None, None, n_rows // _SAMPLE))[:_SAMPLE]
     middle = np.sort(sample[:: _SAMPLE // 4 - 1], axis=0)[2].astype(np.int32)
-    is_sparse = (sample != middle).sum(axis=0, dtype=np.uint8) <= _MOST_STORED
-    is_sparse &= encoded.bin_edges.categorical == 0
+    n_stored = (sample != middle).sum(axis=0, dtype=np.uint8)
+    is_sparse = (n_stored <= _MOST_STORED) & (encoded.bin_edges.categorical == 0)
     # Unless most columns are sparse, the others' cache lines are loaded anyway.
-    if 2 * np.count_nonzero(is_sparse) <= n_features:
+    if 2 * np.count_nonzero(is_sparse & (n_stored <= _FEW_STORED)) <= n_features:
         return NO_COLUMNS
     default = np.where(is_sparse, middle, -1)
 
