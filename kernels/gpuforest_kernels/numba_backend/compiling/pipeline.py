@@ -6,6 +6,7 @@ as part of its kernel.
 """
 
 import functools
+import itertools
 import sys
 import threading
 from collections.abc import Callable
@@ -47,19 +48,32 @@ class _Library(JITCodeLibrary):
 
 
 class _StepLibrary(_Library):
-    def _optimize_final_module(self) -> None:
-        pass
+    """One step's LLVM code, without that of the steps that it calls."""
 
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
 
 class _KernelLibrary(_Library):
+    def finalize(self) -> None:
+        """Link each step once, as private code, whose calls LLVM is then free to change."""
+        steps: dict[_StepLibrary, list[str]] = {}
+        waiting = self._linking_libraries.copy()
+        self._linking_libraries.clear()
+        while waiting:
+            library = waiting.pop()
+            if not isinstance(library, _StepLibrary):  # one of Numba's own functions
+                self._linking_libraries.append(library)
+            elif library not in steps:
+                steps[library] = [function.name for function in library.get_defined_functions()]
+                self._final_module.link_in(library._final_module, preserve=True)
+                waiting += library._linking_libraries
+        for name in itertools.chain(*steps.values()):
+            self.get_function(name).linkage = llvm.Linkage.internal
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
-        """Steps are made private, so that LLVM may change how they pass arguments and results."""
-        for function in self._final_module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = llvm.Linkage.internal
+        """Without Numba's first round, which is for reference counts."""
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 

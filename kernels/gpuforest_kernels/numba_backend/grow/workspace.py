@@ -195,8 +195,10 @@ class WorkspaceLayout:
         in_rounds = in_lanes and not parameters.min_impurity_decrease
         most_trees = max(_ROUND_ROWS // n_rows, 1) if in_rounds else 1
         half = (most_trees * n_rows // LANES + 3) * LANES
-        # A tree that is grown `best_first` has drafts that it does not keep, and is then moved.
-        draft_pitch = ((6 * most_leaves or 2 * half) // LANES + 4 | 1) * LANES
+        # A small node reserves drafts for a leaf to each row. A tree that is grown `best_first` has
+        # drafts that it does not keep, and is then moved.
+        n_leaves = min(half, most_trees * LANES << min(parameters.max_depth, 31))
+        draft_pitch = ((6 * most_leaves or 2 * n_leaves) // LANES + 4 | 1) * LANES
         n_stats = max(min(targets.n_classes, n_rows), targets.n_outputs + 1, 2) + 1
         has_categories = bool(edges.categorical.any())
         n_levels = min(int(edges.n_codes[edges.categorical > 0].max(initial=0)) + 1, n_rows)
@@ -237,7 +239,7 @@ class WorkspaceLayout:
             "first_draft": (most_trees + 1, "i8"),
             "queues": (N_QUEUES * QUEUED_WORDS * QUEUE_LENGTH, "i8"),
             "queue_lengths": (N_QUEUES, "i4"),
-            "renumbered": (2 * half, "i4"),
+            "renumbered": (draft_pitch, "i4"),
             "heap": (2 * most_leaves + 2, "i8"),
             "families": (2 * most_leaves * 3 * STACK_WORDS, "i8"),
             "node_bitmap": (sparse.bitmap_words, "i8"),
