@@ -131,7 +131,7 @@ def verdicts(name: str) -> Verdicts:
     options = int(numba.config.OPT), numba.config.BOUNDSCHECK
     folder = sampling.draw.stats.cache_path  # type: ignore[attr-defined]
     open_cpu = functools.partial(backend.NumbaBackend, 1)
-    return Verdicts(open_cpu, "numba_backend", folder, (cpu, compiler, options))
+    return Verdicts(open_cpu, "numba_backend", folder, (cpu, compiler, options), usable_cores() > 1)
 
 
 class _Start:

@@ -19,11 +19,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
 import gpuforest_kernels
+from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 from gpuforest_kernels.protocol import Backend
+from gpuforest_kernels.threads import submit
 
 from gpuforest.forest.backends import self_check
 from gpuforest.forest.backends.self_check import Check, Scope
@@ -46,13 +49,19 @@ class Verdicts:
     """The saved results of one backend's self-checks on this machine.
 
     `open_backend` makes the backend, and must be picklable. `package` holds its sources, `folder`
-    its compiled kernels, and `target` describes the compiler and the hardware.
+    its compiled kernels, and `target` describes the compiler and the hardware. With
+    `in_parallel`, which is for a CPU, a second process shares the compiling of the first check.
     """
 
     def __init__(
-        self, open_backend: Callable[[], Backend], package: str, folder: str | None, target: object
+        self,
+        open_backend: Callable[[], Backend],
+        package: str,
+        folder: str | None,
+        target: object,
+        in_parallel: bool = False,
     ) -> None:
-        self._open = open_backend
+        self._open, self._in_parallel = open_backend, in_parallel
         self.folder = Path(folder) if folder else None
         self._path = self.folder and self.folder / f"gpuforest-check-{_key(package, target)}.json"
         self._known = self._read()  # what went wrong in each check, or "" if it passed
@@ -92,6 +101,9 @@ class Verdicts:
 
     def _run(self, check: Check) -> None:
         can_cache = self._path and os.access(self._path.parent, os.W_OK)
+        if can_cache and self._in_parallel and not self._known and check.scope != "prediction":
+            # It compiles what comes after growing, while the check is still compiling the grower.
+            submit(partial(_check_in_child, partial(_without_grower, self._open), check))
         try:
             fault = _check_in_child(self._open, check) if can_cache else None
             fault = _check_here(self._open, check) if fault is None else fault
@@ -122,6 +134,12 @@ def _key(package: str, target: object) -> str:
     for path in [Path(self_check.__file__), *sorted([*kernels.glob("*.py"), *own])]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:32]
+
+
+def _without_grower(open_backend: Callable[[], Backend]) -> Backend:
+    backend = open_backend()
+    backend.grow = NumpyBackend(1).grow  # type: ignore[method-assign]
+    return backend
 
 
 def _check_here(open_backend: Callable[[], Backend], check: Check) -> str:
