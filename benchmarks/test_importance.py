@@ -21,7 +21,7 @@ def fit_with_importance(model):
         return float(model.session.ask("importance")[0])
     if isinstance(model, Fru):
         model.fit(importance=True)
-        return float(model.forest.importance().max())
+        return float(np.nanmax(model.forest.importance()))  # NaN for an unused feature
     model.fit()
     return model.forest.analyze(model.X, model.workload.y).permutation_importance().importance.max()
 

@@ -59,7 +59,7 @@ class Case(NamedTuple):
 CASES = {
     "classes": Case("90f88522c9e689b6", "7f60a27c409b50ef", 2, "gini"),
     "weighted regression": Case(
-        "cc8534739b262a89", "bf87953e66e5f55b", 0, "squared_error", missing=True, weighted=True
+        "501e5911440bc2e9", "20744fc41b82bf08", 0, "squared_error", weighted=True
     ),
     "classes with categories": Case(
         "62cec352d1a6bf14",
@@ -72,7 +72,7 @@ CASES = {
         weighted=True,
     ),
     "regression with categories": Case(
-        "c9304ba9f1ef3cba", "8e432d2aab9f63d5", 0, "squared_error", 2, n_levels=30
+        "4ba3598dbacd0e9a", "1a44b5fd16f66833", 0, "squared_error", 2, n_levels=30, missing=True
     ),
     "entropy": Case("d928fd886a1258ad", "830969d96ca86ae5", 4, "entropy", 2, missing=True),
 }
