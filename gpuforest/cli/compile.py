@@ -9,9 +9,10 @@ from filelock import FileLock, Timeout
 
 from gpuforest.cli.commands import Compile
 from gpuforest.forest.backends.choice import choose_backend, cuda_problem, verdicts
+from gpuforest.forest.backends.first_runs import LOCK_NAME
 from gpuforest.precompiling import compile_kernels
 
-_NICENESS = 10
+_NICENESS = 5  # no lower a priority, since a large job may have to wait for this process
 
 
 def run(given: Compile) -> None:
@@ -38,5 +39,5 @@ def _compile_unless_another_does() -> None:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     if folder := verdicts("numba").folder:
-        with suppress(Timeout), FileLock(folder / "gpuforest-compile.lock", timeout=0):
+        with suppress(Timeout), FileLock(folder / LOCK_NAME, timeout=0):
             compile_kernels("numba", 1)

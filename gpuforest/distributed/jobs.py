@@ -45,7 +45,9 @@ def set_up_worker(payload: tuple[GrowthJob, str, int, Any]) -> Worker:
     scope = growing(job.data.task.n_classes, features.n_levels > 0)
     check = Check(scope, 8 * features.bin_edges.values.itemsize)
     # One thread, since a worker runs a task on each of its own.
-    backend = choose_backend(name, 1, work, 2 * features.codes.nbytes, check=check)
+    backend = choose_backend(
+        name, 1, work, 2 * features.codes.nbytes, check=check, n_classes=job.data.task.n_classes
+    )
     # On a GPU one task fills the workspace.
     return Worker(job.on(backend), nullcontext() if backend.xp is np else threading.Lock(), extra)
 

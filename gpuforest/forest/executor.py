@@ -41,7 +41,7 @@ class Executor:
         scope = growing(n_classes, bool(table.schema.levels)) if n_steps else "prediction"
         needed = Check(scope, 8 * table.dtype.itemsize)
         n_bytes = encoded_bytes(table) if n_steps else dense_bytes(table)
-        job = work, n_bytes, table.device, max(n_steps, 1), needed
+        job = work, n_bytes, table.device, max(n_steps, 1), needed, n_classes
         return choose_backend(self.backend, self.n_jobs, *job)
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
@@ -53,8 +53,9 @@ class Executor:
         self, rows: FitData, parameters: Parameters, n_forests: int = 1, n_steps: int = 1
     ) -> EncodedData:
         """Encode the rows, on the best backend for growing `n_forests` in `n_steps` steps."""
-        n_trees, n_classes = n_forests * parameters.n_estimators, rows.response.task.n_classes
-        encoded = self.encode_features(rows.table, parameters, n_trees, n_steps, n_classes)
+        task = rows.response.task
+        n_trees = n_forests * parameters.n_estimators * max(task.n_outputs, 1)  # of the same work
+        encoded = self.encode_features(rows.table, parameters, n_trees, n_steps, task.n_classes)
         return EncodedData.of(*encoded, rows)
 
     def encode_features(

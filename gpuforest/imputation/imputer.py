@@ -27,6 +27,7 @@ from gpuforest.estimators.forest import RandomForestClassifier, RandomForestRegr
 from gpuforest.estimators.saving import Saveable, from_document, public, to_document
 from gpuforest.estimators.unsupervised import MOST_REAL_ROWS, contrast
 from gpuforest.forest.backends.choice import choose_backend
+from gpuforest.forest.backends.self_check import Check
 from gpuforest.forest.checks import (
     NON_NEGATIVE,
     NONE,
@@ -396,7 +397,9 @@ class ForestImputer(TransformerMixin, Saveable):
         """Rows that `are_donors` are nearest to themselves, which does not count as a neighbour."""
         check("n_neighbors", self.n_neighbors, count(1), NONE)
         work = filled.size * donors.forest.trees.n_trees
-        backend = choose_backend(self.backend, self.n_jobs, work, donors.cells.nbytes)
+        backend = choose_backend(
+            self.backend, self.n_jobs, work, donors.cells.nbytes, check=Check("prediction")
+        )
         n_nearest = None if self.n_neighbors is None else int(self.n_neighbors) + are_donors
         donors.refill(backend, filled, missing, n_nearest)
 

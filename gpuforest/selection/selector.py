@@ -27,7 +27,7 @@ from gpuforest.selection.trials import Trials, subseed
 
 PROPER_FRACTION = real("a number above 0 and below 1", lambda value: 0 < value < 1)
 _SELECTING, _RESAMPLING = range(2)
-_TYPICAL_FORESTS = 30  # in one selection, for judging whether it is worth a GPU
+_TYPICAL_FORESTS = 30  # in one selection, for judging which backend suits it
 
 
 class Selector(GroupsOnRequest, SelectorMixin, BaseEstimator):

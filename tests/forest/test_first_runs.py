@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 
 from gpuforest import RandomForestClassifier
@@ -17,15 +18,15 @@ from tests.forest.test_process import run_python
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 Y = X[:, 0] > 0
-ONE_SECOND = NUMPY_SPEED
+ONE_SECOND, USUAL_LIMIT = NUMPY_SPEED, first_runs.SMALL_JOB_SECONDS
 
 
 @pytest.fixture
 def started(monkeypatch):
     """The usual limits, and a list that grows whenever compiling would start in the background."""
     calls = []
-    monkeypatch.setattr(first_runs, "SMALL_JOB_SECONDS", 5.0)
-    monkeypatch.setattr(first_runs, "compile_in_background", lambda: calls.append(True))
+    monkeypatch.setattr(first_runs, "SMALL_JOB_SECONDS", USUAL_LIMIT)
+    monkeypatch.setattr(first_runs, "compile_in_background", calls.append)
     return calls
 
 
@@ -45,15 +46,16 @@ print(forest.backend_)
 
 
 def test_a_large_job_waits_for_the_compiler(started, tmp_path):
-    assert not FirstRuns(tmp_path).leaves_to_numpy(6 * ONE_SECOND)
+    assert not FirstRuns(tmp_path).leaves_to_numpy(3 * ONE_SECOND)
+    assert not FirstRuns(tmp_path).leaves_to_numpy(ONE_SECOND, n_classes=20)
     assert not started
 
 
 @pytest.mark.parametrize("has_cache", [True, False])
 def test_small_jobs_add_up_in_a_process(started, tmp_path, has_cache):
     process = FirstRuns(tmp_path if has_cache else None)
-    found = [process.leaves_to_numpy(4 * ONE_SECOND) for _ in range(5)]
-    assert found == [True, True, True, False, False]
+    found = [process.leaves_to_numpy(2 * ONE_SECOND) for _ in range(9)]
+    assert found == [True] * 7 + [False] * 2
     assert len(started) == has_cache
 
 
@@ -68,7 +70,7 @@ def test_regular_use_starts_the_compiler_and_starts_it_again_if_need_be(started,
 def test_a_damaged_or_unwritable_count_costs_no_job(started, tmp_path):
     (tmp_path / "gpuforest-numpy-seconds.txt").write_bytes(b"\xff?")
     assert FirstRuns(tmp_path).leaves_to_numpy(ONE_SECOND)
-    assert FirstRuns(tmp_path / "absent").leaves_to_numpy(3 * ONE_SECOND)
+    assert FirstRuns(tmp_path / "absent").leaves_to_numpy(2 * ONE_SECOND)
     assert not started
 
 
@@ -85,8 +87,9 @@ def test_a_running_process_takes_up_kernels_that_another_has_compiled(
     assert RandomForestClassifier(30).fit(X, Y).backend_ == "numba"
 
 
-def test_the_background_process_compiles_and_holds_no_stream(monkeypatch):
+def test_the_background_process_compiles_and_holds_no_stream(monkeypatch, tmp_path):
     children, popen = [], subprocess.Popen
+    monkeypatch.setattr(first_runs, "SMALL_JOB_SECONDS", USUAL_LIMIT)
 
     def note(command, **options):
         assert command[:1] + command[-2:] == [sys.executable, "compile", "--background"]
@@ -95,5 +98,8 @@ def test_the_background_process_compiles_and_holds_no_stream(monkeypatch):
         return children[-1]
 
     monkeypatch.setattr(subprocess, "Popen", note)
-    first_runs.compile_in_background()
+    with FileLock(tmp_path / first_runs.LOCK_NAME):  # another is at work
+        assert FirstRuns(tmp_path).leaves_to_numpy(2 * ONE_SECOND)
+    assert not children
+    first_runs.compile_in_background(tmp_path)
     assert children[0].wait(60) == 0

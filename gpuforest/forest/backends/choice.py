@@ -1,4 +1,4 @@
-"""Choosing a backend. This is the only module above the protocol that knows their names."""
+"""Choosing a backend."""
 
 import contextlib
 import copy
@@ -37,6 +37,7 @@ def choose_backend(
     device: int | None = None,
     n_steps: int = 1,
     check: Check | None = None,
+    n_classes: int = 0,
 ) -> Backend:
     """The backend for a job that visits `work` cells and keeps `n_bytes` of data.
 
@@ -59,7 +60,7 @@ def choose_backend(
         if _passes(gpu.name, check, required=False):
             _fallbacks[gpu] = functools.partial(cpu_backend, name, threads, check)
             return gpu
-    if name == "auto" and work and check and _is_sooner_uncompiled(work, check):
+    if name == "auto" and work and check and _is_sooner_uncompiled(work, n_classes, check):
         return NumpyBackend(threads)
     return cpu_backend(name, threads, check)
 
@@ -80,11 +81,11 @@ def fallback_of(backend: Backend) -> Backend | None:
     return _fallbacks[backend]() if backend in _fallbacks else None
 
 
-def _is_sooner_uncompiled(work: float, check: Check) -> bool:
+def _is_sooner_uncompiled(work: float, n_classes: int, check: Check) -> bool:
     """Whether the job's Numba kernels are still to be compiled, and NumPy should take it."""
     if numba_problem() or not (known := verdicts("numba")).is_due(check):
         return False
-    return first_runs(known.folder).leaves_to_numpy(work)
+    return first_runs(known.folder).leaves_to_numpy(work, n_classes)
 
 
 def _gpu_pays(threads: int, work: float, n_bytes: int, n_steps: int) -> bool:

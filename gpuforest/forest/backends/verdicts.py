@@ -17,8 +17,8 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -26,11 +26,11 @@ from typing import get_args
 import gpuforest_kernels
 from gpuforest_kernels.numpy_backend.backend import NumpyBackend
 from gpuforest_kernels.protocol import Backend
-from gpuforest_kernels.threads import submit
 
 from gpuforest.forest.backends import self_check
 from gpuforest.forest.backends.self_check import Check, Scope
 
+_NOTICE_SECONDS = 2  # of waiting for another process's check, after which the user is told
 _MOST_SECONDS = 1800  # a miscompiled loop may never end
 _PROGRAM = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
@@ -81,12 +81,10 @@ class Verdicts:
     def failure(self, check: Check | None = None) -> str | None:
         """Why the backend must not be used, or None. Runs `check`, if that is still to do."""
         if check and self._is_due(check):
-            from filelock import FileLock
-
             with ExitStack() as stack:
                 if self._path:  # Processes that start together take turns, and only one compiles.
                     with suppress(OSError, NotImplementedError):
-                        stack.enter_context(FileLock(self._path.with_suffix(".lock")))
+                        stack.enter_context(_acquired(self._path.with_suffix(".lock")))
                 if self.is_due(check):
                     self._run(check)
         return self._unfinished or max(self._known.values(), default="") or None
@@ -101,11 +99,14 @@ class Verdicts:
 
     def _run(self, check: Check) -> None:
         can_cache = self._path and os.access(self._path.parent, os.W_OK)
-        if can_cache and self._in_parallel and not self._known and check.scope != "prediction":
-            # It compiles what comes after growing, while the check is still compiling the grower.
-            submit(partial(_check_in_child, partial(_without_grower, self._open), check))
+        is_shared = can_cache and self._in_parallel and not self._known
         try:
-            fault = _check_in_child(self._open, check) if can_cache else None
+            with ExitStack() as stack:
+                if is_shared and check.scope != "prediction":
+                    # It compiles what comes after growing, while the check compiles the grower.
+                    second = partial(_without_grower, self._open)
+                    stack.enter_context(_child(second, check, subprocess.DEVNULL))
+                fault = _check_in_child(self._open, check) if can_cache else None
             fault = _check_here(self._open, check) if fault is None else fault
         except _UnfinishedError as error:
             self._unfinished = f"did not finish its self-check: {error}"
@@ -136,6 +137,17 @@ def _key(package: str, target: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def _acquired(path: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    try:
+        return lock.acquire(timeout=_NOTICE_SECONDS)
+    except Timeout:
+        print("gpuforest: waiting for another process to compile the kernels.", file=sys.stderr)
+        return lock.acquire()
+
+
 def _without_grower(open_backend: Callable[[], Backend]) -> Backend:
     backend = open_backend()
     backend.grow = NumpyBackend(1).grow  # type: ignore[method-assign]
@@ -151,29 +163,41 @@ def _check_here(open_backend: Callable[[], Backend], check: Check) -> str:
     return f"it gave wrong results for {', '.join(wrong)}" if wrong else ""
 
 
-def _check_in_child(open_backend: Callable[[], Backend], check: Check) -> str | None:
-    """Run the check in a new process. Returns None if no such process can open the backend."""
-    if getattr(sys, "frozen", False) or not sys.executable:
-        return None
-    command, pipe = [sys.executable, "-P", "-c", _PROGRAM], subprocess.PIPE
-    try:
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT)
-    except OSError:
-        return None
-    lines = []
+@contextmanager
+def _child(
+    open_backend: Callable[[], Backend], check: Check, output: int
+) -> Iterator[subprocess.Popen[bytes] | None]:
+    """A new process that runs the check and is killed at the end, or None if none can start."""
+    child, command = None, [sys.executable, "-P", "-c", _PROGRAM]
+    if sys.executable and not getattr(sys, "frozen", False):
+        with suppress(OSError):
+            pipe, both = subprocess.PIPE, subprocess.STDOUT
+            child = subprocess.Popen(command, stdin=pipe, stdout=output, stderr=both)
+    if child is None:
+        yield None
+        return
     with child:
         assert child.stdin
-        assert child.stdout
         try:
             with suppress(OSError), child.stdin as stdin:  # it may have ended already
                 stdin.write(pickle.dumps(sys.path) + pickle.dumps((open_backend, check)))
-            for line in child.stdout:
-                lines.append(line.decode(errors="replace").strip())
-                if lines[-1].startswith("gpuforest:"):  # such as the notice about compiling
-                    print(lines[-1], file=sys.stderr)
-            status = child.wait()
+            yield child
         finally:
             child.kill()
+
+
+def _check_in_child(open_backend: Callable[[], Backend], check: Check) -> str | None:
+    """Run the check in a new process. Returns None if no such process can open the backend."""
+    lines = []
+    with _child(open_backend, check, subprocess.PIPE) as child:
+        if child is None:
+            return None
+        assert child.stdout
+        for line in child.stdout:
+            lines.append(line.decode(errors="replace").strip())
+            if lines[-1].startswith("gpuforest:"):  # such as the notice about compiling
+                print(lines[-1], file=sys.stderr)
+        status = child.wait()
     if _OPENED not in lines:
         return None
     if crash := _crash(status):  # even after right results: a corrupt heap may show only at exit

@@ -15,8 +15,8 @@ from .workspace import DRAFT_WORDS, Workspace
 
 
 @routine
-def close_gaps(ws: Workspace, n_nodes: int) -> int:
-    """Drop the drafts that are marked as `GAP`. Returns how many are left.
+def close_gaps(ws: Workspace, n_nodes: int) -> None:
+    """Drop the drafts that are marked as `GAP`.
 
     `ws.renumbered` gets the new form of each node's number, and of each count of nodes. The drafts'
     links keep the old numbers.
@@ -30,7 +30,6 @@ def close_gaps(ws: Workspace, n_nodes: int) -> int:
             words = ws.drafts + word * ws.draft_pitch
             append(words, count, load(words, at), is_kept)
         count += popcount(bits(is_kept))
-    return count
 
 
 @inline

@@ -21,7 +21,7 @@ class NodeBuffer(NamedTuple):
     trees: Trees  # marked read-only, to have the Numba type that all other kernels take
     cuts: Array
     # Only growth needs the rest.
-    # The current tree's entries, in the order of visiting.
+    # The entries of the trees being grown, in the order of visiting.
     items: Array = None
     shares: Array = None
     # int64[targets, p], or empty. If it is not, each tree is added to it, and is not kept.
