@@ -45,7 +45,8 @@ def call_directly(function: Callable[..., Any], inlined: bool, has_forms: bool =
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         step = compiled(signature.args)
         context.add_linking_libs([step.library])
-        return context.call_internal(builder, step.fndesc, signature, args)
+        callee = context.declare_function(builder.module, step.fndesc)
+        return _call(context, builder, callee, signature, args, inlined)
 
     _register(function, lambda given: compiled(given).signature.return_type, emit)
 
@@ -64,12 +65,7 @@ def call_on_demand(function: Any, dispatcher: Any) -> None:
             find = functools.partial(_address, function.__module__, function.__name__, signature)
             builder.store(_call_python(context, builder, find), known)
         callee = builder.inttoptr(builder.load(known), kind.as_pointer())
-        status, result = context.call_conv.call_function(
-            builder, callee, signature.return_type, signature.args, args
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return result
+        return _call(context, builder, callee, signature, args, inlined=False)
 
     def result_of(argument_types: Any) -> Any:
         *parameters, result = function.__annotations__.values()
@@ -78,6 +74,17 @@ def call_on_demand(function: Any, dispatcher: Any) -> None:
         return _numba_type(result)
 
     _register(function, result_of, emit)
+
+
+def _call(context: Any, builder: Any, callee: Any, signature: Any, args: Any, inlined: bool) -> Any:
+    """Emit a call, which passes on any exception."""
+    attributes = None if inlined else ("noinline",)
+    status, result = context.call_conv.call_function(
+        builder, callee, signature.return_type, signature.args, args, attributes
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return result
 
 
 def _address(module: str, name: str, signature: Any) -> int:

@@ -105,10 +105,7 @@ def compile_step(function: Callable[..., Any], argument_types: tuple[Any], inlin
     flags.no_compile = True
     library = _StepLibrary(context.codegen(), function.__name__)
     given: Any = cpu_target.typing_context, context, library, argument_types, None, flags, {}
-    step = _Compiler(*given).compile_extra(function)
-    if not inlined:
-        library.get_function(step.fndesc.llvm_func_name).add_function_attribute("noinline")
-    return step
+    return _Compiler(*given).compile_extra(function)
 
 
 @functools.cache
