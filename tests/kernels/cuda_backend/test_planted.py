@@ -6,6 +6,7 @@ import pytest
 from gpuforest_kernels.cuda_backend import runtime
 
 from gpuforest.forest.backends.choice import choose_backend
+from gpuforest.forest.backends.self_check import Check
 from tests.kernels.cuda_backend.cases import fit_and_compare, make_case
 from tests.support.emulation import KernelError, emulate_cuda
 
@@ -33,13 +34,13 @@ def test_a_missing_barrier(plant):
 
 
 def test_the_self_check_keeps_a_miscompiled_kernel_from_use(plant):
-    case = make_case(n_rows=60)
+    case = make_case(n_rows=60, n_classes=0)
     plant("predict/voting.cu", "sums[0] += vote.value;", "sums[0] += float(vote.value);")
     with emulate_cuda(self_check=True):
         with pytest.raises(RuntimeError, match=r"cuda backend failed.* for weighted regression\."):
             case.fit(backend="cuda")
         with pytest.warns(RuntimeWarning, match="cuda backend failed its self-check"):
-            assert choose_backend("auto", 1, work=1e12).name == "numba"
+            assert choose_backend("auto", 1, work=1e12, check=Check("regression")).name == "numba"
 
 
 def test_a_write_out_of_bounds(plant):
