@@ -43,7 +43,9 @@ def install(tmp_path):
 def check_demo(environment, backend):
     where = environment.run("python", "-c", FIND_PACKAGES).stdout.splitlines()
     assert [Path(path).is_relative_to(environment.venv) for path in where] == [True, True]
-    done = environment.run("gpuforest", "demo")
+    # With an empty cache, "auto" would leave so small a job to NumPy.
+    chosen = "numba" if backend == "numba" else "auto"
+    done = environment.run("gpuforest", "demo", "--backend", chosen)
     assert "Traceback" not in done.stderr
     results = environment.work / "gpuforest-demo"
     summary = json.loads((results / "summary.json").read_text())
